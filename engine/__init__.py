@@ -1,0 +1,1 @@
+"""Generate the daily movements of a city's whole population."""

@@ -1,0 +1,1 @@
+"""Fits habits and movement to a sample of real days."""

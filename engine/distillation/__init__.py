@@ -1,0 +1,1 @@
+"""Teaches a small model the answers of a large one."""

@@ -1,0 +1,1 @@
+"""Turns plans into stays: places, travel modes and clock times."""

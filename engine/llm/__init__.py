@@ -1,0 +1,1 @@
+"""Runs conversations against language-model servers. Knows nothing about mobility."""

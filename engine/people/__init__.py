@@ -1,0 +1,1 @@
+"""Residents: their profiles, households and homes."""

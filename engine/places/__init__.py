@@ -1,0 +1,1 @@
+"""A city's places, and the gravity model that picks among them."""

@@ -1,0 +1,1 @@
+"""Planners decide what each resident does, and when."""

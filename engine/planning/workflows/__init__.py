@@ -1,0 +1,1 @@
+"""Conversations that turn a persona into a plan. They do no I/O."""

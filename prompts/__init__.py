@@ -1,0 +1,1 @@
+"""Prompt texts and worked examples. Copy this folder and pass it as --prompts to change them."""
