@@ -1,0 +1,5 @@
+import sys
+
+from copb.cli.main import main
+
+sys.exit(main())
