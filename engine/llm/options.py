@@ -1,0 +1,135 @@
+"""The options that choose a model and bound what it may spend."""
+
+import json
+import math
+import os
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+from copb.errors import InputError
+from copb.llm.providers import PROVIDERS, REPLY_FORMATS
+from copb.options import option
+
+Completion = Callable[[dict[str, Any]], Awaitable[Any]]
+"""Takes an OpenAI-format chat request. Returns the reply's text, or an OpenAI-format response."""
+
+_POSITIVE = ("concurrency", "rpm", "tpm", "token_budget", "max_cost", "timeout")
+_NOT_NEGATIVE = ("input_price", "output_price", "temperature", "reasoning_tokens")
+_WHOLE = ("concurrency", "reasoning_tokens")
+# Changing any of these would break the caps or the reading of replies.
+_OWN_FIELDS = {"model", "messages", "system", "max_tokens", "max_completion_tokens", "n", "best_of", "stream"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class LlmOptions:
+    llm: str | None = option(None, "plan days with this language model", metavar="MODEL", shapes_rows=True)
+    base_url: str | Sequence[str] | None = option(
+        None,
+        "the model's server, such as http://127.0.0.1:8080/v1; repeat it to share the load",
+        metavar="URL",
+        repeatable=True,
+    )
+    provider: str | None = option(
+        None, f"one of {', '.join(PROVIDERS)} (default: from the URL or model)", metavar="NAME"
+    )
+    api_key_env: str | None = option(
+        None,
+        "the environment variable that holds the key (default: the provider's own, or COPB_API_KEY)",
+        metavar="NAME",
+    )
+    concurrency: int | None = option(
+        None, "most requests in flight (default: as many as the server keeps up with)", metavar="N", parse=int
+    )
+    rpm: float | None = option(
+        None, "requests a minute (default: as the server's headers say)", metavar="N", parse=float
+    )
+    tpm: float | None = option(
+        None, "tokens a minute (default: as the server's headers say)", metavar="N", parse=float
+    )
+    token_budget: int | None = option(
+        None, "stop before the run, with its earlier attempts, passes N tokens", metavar="N", parse=int
+    )
+    max_cost: float | None = option(
+        None, "stop before the run, with its earlier attempts, costs more", metavar="USD", parse=float
+    )
+    input_price: float | None = option(
+        None, "price of a million prompt tokens (default: the list price)", metavar="USD", parse=float
+    )
+    output_price: float | None = option(
+        None, "price of a million reply tokens (default: the list price)", metavar="USD", parse=float
+    )
+    temperature: float | None = option(
+        None, "sampling temperature (default: the server's)", metavar="T", parse=float, shapes_rows=True
+    )
+    reasoning_tokens: int | None = option(
+        None,
+        "tokens a reply may spend on thinking (default: 2048 for known reasoning models, else 0)",
+        metavar="N",
+        parse=int,
+    )
+    reply_format: str | None = option(
+        None, f"one of {', '.join(REPLY_FORMATS)} (default: the best the provider has)", metavar="NAME"
+    )
+    request_fields: Mapping[str, Any] | None = option(
+        None,
+        'more fields for every request, such as {"reasoning_effort": "low"}',
+        metavar="JSON",
+        parse=json.loads,
+    )
+    timeout: float | None = option(
+        None,
+        "give up on a request after this long (default: follows the server's speed)",
+        metavar="SECONDS",
+        parse=float,
+    )
+    batch: str | os.PathLike[str] | None = option(
+        None, "exchange batch files in this folder instead of calling a server", metavar="DIR"
+    )
+    complete: Completion | None = None
+
+    @property
+    def base_urls(self) -> tuple[str, ...]:
+        return (self.base_url,) if isinstance(self.base_url, str) else tuple(self.base_url or ())
+
+    def check_llm_options(self) -> None:
+        if not self.llm:
+            self._refuse_options_without_model()
+            return
+        for name in _POSITIVE + _NOT_NEGATIVE:
+            _check_number(name, getattr(self, name))
+        for name, known in (("provider", PROVIDERS), ("reply_format", REPLY_FORMATS)):
+            if getattr(self, name) not in (None, *known):
+                raise InputError(f"{_flag(name)} {getattr(self, name)}: choose from {', '.join(known)}")
+        if (self.input_price is None) != (self.output_price is None):
+            raise InputError("--input-price and --output-price must be given together")
+        if not isinstance(self.request_fields, Mapping | None):
+            raise InputError('--request-fields must be a JSON object, such as {"top_p": 0.9}')
+        if taken := sorted(_OWN_FIELDS.intersection(self.request_fields or ())):
+            raise InputError(f"--request-fields may not set {', '.join(taken)}")
+        if self.complete is not None and (self.batch is not None or self.base_urls):
+            raise InputError("complete= takes the place of base_url= and batch=; give only one of them")
+        from copb.llm.destination import Destination  # which imports this module
+
+        Destination.of(self)
+
+    def _refuse_options_without_model(self) -> None:
+        if self.llm is not None:
+            raise InputError("--llm is empty: name a model")
+        for field in fields(LlmOptions):
+            if getattr(self, field.name) not in (None, (), []):
+                raise InputError(f"{_flag(field.name)} needs --llm MODEL")
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _check_number(name: str, value: Any) -> None:
+    if value is None:
+        return
+    is_number = isinstance(value, int if name in _WHOLE else int | float) and math.isfinite(value)
+    if not is_number or value < 0 or (value == 0 and name in _POSITIVE):
+        kind = "a whole number" if name in _WHOLE else "a number"
+        bound = "above 0" if name in _POSITIVE else "of 0 or more"
+        raise InputError(f"{_flag(name)} must be {kind} {bound}, not {value!r}")
