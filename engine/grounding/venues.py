@@ -1,0 +1,90 @@
+"""The places that a city offers for each kind of outing and commute."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from copb.calibration.movement import COMMUTES, OUTINGS, UNMAPPED_VENUE, Movement, Reach
+from copb.intentions import BUILT_IN, ERRANDS, HOME, SCHOOL, WORK
+from copb.kernels.arrays import Floats, Int32s
+from copb.places.city import City
+from copb.places.gravity import Gravity
+from copb.places.places import UNMAPPED
+from copb.places.sampler import Sampler
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The candidates for one kind of draw."""
+
+    rows: Int32s
+    weight: Floats | None
+    """For every place in the city."""
+    note: str | None = None
+    """What stands in for a kind of place that the city lacks."""
+
+
+def venue_names(city: City) -> tuple[str, ...]:
+    """A name for each value of `Places.kind`, including UNMAPPED, which indexes the last."""
+    return (*city.intentions.place_kinds, UNMAPPED_VENUE)
+
+
+def pool_for(city: City, name: str, venues: dict[str, float]) -> Pool:
+    """The places for an intention or "school", weighted so that each kind has its share of `venues`."""
+    places, names = city.places, venue_names(city)
+    if venues:
+        shares = np.array([venues.get(kind, 0.0) for kind in names])
+        rows = np.flatnonzero(shares[places.kind]).astype(np.int32)
+        if len(rows):
+            weight = np.ones(len(city)) if places.weight is None else places.weight
+            totals = np.bincount(places.kind % len(names), weight, len(names))
+            return Pool(rows, weight * (shares / np.where(totals > 0, totals, 1))[places.kind])
+    rows = city.rows_of(name)
+    if len(rows):
+        return Pool(rows, places.weight)
+    if name not in COMMUTES:
+        return Pool(rows, None, f"the city has no place for {name}, so those outings are skipped")
+    missing = (
+        "the city has no schools, so students" if name == SCHOOL else "the city has no workplaces, so workers"
+    )
+    for stand_ins, where in (
+        (places.kind == WORK, "workplaces"),
+        ((places.kind != HOME) & (places.kind != UNMAPPED), "any place that is not a home"),
+    ):
+        if stand_ins.any():
+            return Pool(np.flatnonzero(stand_ins).astype(np.int32), places.weight, f"{missing} go to {where}")
+    return Pool(np.arange(len(city), dtype=np.int32), places.weight, f"{missing} go to any place")
+
+
+class Venues:
+    """A sampler for each kind of draw. Threads may share it."""
+
+    def __init__(self, city: City, movement: Movement):
+        self._places = city.places
+        self.reaches: dict[str, Reach] = dict(movement.reaches)
+        for intention in city.intentions.all[len(BUILT_IN) :]:
+            like = movement.reaches[intention.like if intention.like in OUTINGS else BUILT_IN[ERRANDS].name]
+            self.reaches[intention.name] = Reach(like.gravity, like.near_anchor)
+        self.samplers: dict[str, Sampler] = {}
+        self.notes: list[str] = []
+        for name, reach in self.reaches.items():
+            pool = pool_for(city, name, reach.venues)
+            self.samplers[name] = self._sampler(pool, reach.gravity)
+            self.notes += [pool.note] if pool.note else []
+
+    def _sampler(self, pool: Pool, gravity: Gravity) -> Sampler:
+        return Sampler(self._places.lon, self._places.lat, pool.weight, pool.rows, gravity)
+
+    def rows_at(self, lon: Floats, lat: Floats) -> Int32s:
+        """The place at exactly each coordinate, or -1."""
+        spots, rows = self._sorted_spots
+        wanted = lon + 1j * lat
+        nearest = np.searchsorted(spots, wanted).clip(max=len(spots) - 1)
+        return np.where(spots[nearest] == wanted, rows[nearest], -1)
+
+    @cached_property
+    def _sorted_spots(self) -> tuple[np.typing.NDArray[np.complex128], Int32s]:
+        spots = self._places.lon + 1j * self._places.lat
+        order = np.argsort(spots, kind="stable").astype(np.int32)
+        return spots[order], order
