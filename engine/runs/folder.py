@@ -52,7 +52,7 @@ class Run:
 
     @classmethod
     def open(cls, folder: "str | Path | Run") -> "Run":
-        """Open a finished run. One with residents missing is refused, since it would pass for a whole city."""
+        """Open a finished run. One that lacks residents is refused: it would pass for a whole city."""
         path = folder.folder if isinstance(folder, Run) else Path(folder)
         run = cls(path, read_manifest(path))
         wanted = run.manifest["settings"]["people"]

@@ -84,7 +84,7 @@ class Job:
         settings, intentions = self.settings, self.city.intentions
         if self._saved:
             return SavedPlanner(self._saved, intentions, self.dates, same_ids=settings.population is not None)
-        if not settings.uses_llm:
+        if not settings.llm:
             habits = self.calibration.habits
             return CompactPlanner(habits, intentions, self.population.traits, self.dates, settings.seed)
         from copb.planning.llm_planner import LlmPlanner
@@ -171,6 +171,8 @@ class Job:
                 "note": f"saved in {self._saved.folder.resolve().name}, from {made_by['note']}",
             }
         if self.llm_planner:
-            model = self.settings.llm or "the caller's function"
-            return {"name": "llm", "note": f"the language model {model}, workflow {self.settings.workflow}"}
+            return {
+                "name": "llm",
+                "note": f"the language model {self.settings.llm}, workflow {self.settings.workflow}",
+            }
         return {"name": "compact", "note": _COMPACT_NOTE}

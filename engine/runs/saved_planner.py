@@ -73,8 +73,8 @@ class SavedPlanner:
     def _rows_for(self, part: range, first: int, ids: pa.ChunkedArray) -> pa.Table:
         if self._same_ids and self._run.part("people", part)["person_id"].slice(first, len(ids)) != ids:
             raise InputError(
-                f"--population must list the residents of --plans {self._run.folder}, with the same ids in the "
-                "same order; leave it out to keep those residents and give them new homes"
+                f"--population must list the residents of --plans {self._run.folder}, with the same ids in "
+                "the same order; leave it out to keep those residents and give them new homes"
             )
         rows = self._run.part("plans", part).drop_columns(["person_id", "date"])
         offsets = np.append(np.flatnonzero(to_numpy(rows["step"]) == 0), len(rows))

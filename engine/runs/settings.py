@@ -101,7 +101,7 @@ class Settings(RunOptions, CityOptions, LlmOptions, ConversationOptions):
         self.shard_of()
         self.check_llm_options()
         self.check_conversation_options()
-        if self.plans is not None and self.uses_llm:
+        if self.plans is not None and self.llm:
             raise InputError("--plans reuses saved plans with no model call, so it cannot go with --llm")
         if self.ray is not None and self.shard is not None:
             raise InputError("--ray shares out the work itself, so it cannot go with --shard")

@@ -107,11 +107,11 @@ class ShardWriter:
         self._drafts = folder / _PROGRESS / f"shard-{shard[0]}"
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self, wait_s: float) -> Iterator[None]:
         """Keep other writers off this shard. The system frees the lock if this process is killed."""
         lock = FileLock(self._drafts.with_suffix(".lock"), thread_local=False)
         try:
-            lock.acquire(blocking=False)
+            lock.acquire(timeout=wait_s)
         except Timeout:
             what = "run" if self._shard[1] == 1 else "shard {}/{}".format(*self._shard)
             raise InputError(
