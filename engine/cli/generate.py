@@ -37,10 +37,23 @@ def run(args: argparse.Namespace) -> None:
     if args.dry_run:
         print(estimate(**options))
         return
+    if "llm" in options:
+        _allow_many_connections()
     with _progress_bar() if sys.stderr.isatty() else _progress_log() as show:
         finished = generate(**options, progress=show)
     print(summarise(finished))
     print(f"Done in {time.monotonic() - started_s:.1f} s.")
+
+
+def _allow_many_connections() -> None:
+    """Each request in flight holds a file descriptor, and the usual soft limit is 1,024 or less."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        # macOS calls its hard limit infinite, yet refuses a soft one above this.
+        wanted = max(soft, 10_240) if hard == resource.RLIM_INFINITY else hard
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 @contextmanager

@@ -27,10 +27,8 @@ _DYING_WORKER_S = 60.0
 """How long a shard's new worker waits for the lost one to let go of the lock."""
 
 
-async def generate_on_cluster(settings: Settings) -> Run:
-    out = Path(settings.out)
-    job = await asyncio.to_thread(Job, settings, None)
-    manifest = await asyncio.to_thread(job.manifest)
+async def write_on_cluster(job: Job, manifest: dict[str, Any]) -> Run:
+    settings, out = job.settings, Path(job.settings.out)
     with _connected(str(settings.ray)):
         stored = check_out(out)
         shards = stored["settings"]["shards"] if stored else _shard_count(settings, job.population.size)

@@ -25,12 +25,14 @@ async def agenerate(**options: Any) -> Run:
     settings = Settings.from_keywords(options)
     out = Path(settings.out)
     check_out(out)
-    if settings.ray is not None:
-        from copb.runs.cluster import generate_on_cluster
-
-        return await generate_on_cluster(settings)
     job = await asyncio.to_thread(Job, settings, out / JOURNAL)
-    return await write_shard(job, await asyncio.to_thread(job.manifest))
+    await asyncio.to_thread(job.require_cap)
+    manifest = await asyncio.to_thread(job.manifest)
+    if settings.ray is None:
+        return await write_shard(job, manifest)
+    from copb.runs.cluster import write_on_cluster
+
+    return await write_on_cluster(job, manifest)
 
 
 def estimate(**options: Any) -> str:

@@ -116,6 +116,13 @@ class Job:
         edges = [first + (stop - first) * part // max(parts, 1) for part in range(parts + 1)]
         return [range(*pair) for pair in itertools.pairwise(edges)]
 
+    def require_cap(self) -> None:
+        """Refuse, with an estimate, to call a paid model with no cap on spending."""
+        if planner := self.llm_planner:
+            from copb.llm.estimate import require_cap
+
+            require_cap(self.settings, lambda: planner.estimate(self.parts()))
+
     def manifest(self) -> dict[str, Any]:
         """run.json before any part is written. A resume must match its settings and inputs."""
         places = self.city.places

@@ -23,7 +23,9 @@ def stream(**options: Any) -> pa.RecordBatchReader:
     for name in ("out", "ray", "batch"):
         if options.get(name) is not None:
             raise InputError(f"stream() writes no files, so it takes no {name}=; use generate()")
-    batches = _batches(Job(Settings.from_keywords(options), None))
+    job = Job(Settings.from_keywords(options), None)
+    job.require_cap()
+    batches = _batches(job)
     first = next(batches, None)
     if first is None:
         raise InputError(f"shard {options['shard']} has no residents; use fewer shards")
