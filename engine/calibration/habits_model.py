@@ -138,6 +138,7 @@ _ROUGH_HOUR = _curve("hour", [0, 3, 6, 8, 10, 13, 16, 19])
 _HALF_HOURLY = _curve("slot", np.arange(-0.5, planner.SLOTS, 2))
 _HOURLY = _curve("slot", np.arange(-0.5, planner.SLOTS, 4))
 _ROUGH_CLOCK = _curve("slot", np.linspace(-0.5, planner.SLOTS - 0.5, 9))
+_LATE = Factor("slot", _curve("slot", [63, 69, 73, 76, 78, 79]).basis[:, 1:])
 _SPAN = _curve("slot", [0, 1, 2, 3, 4, 6, 8, 12, 16, 20, 24, 28, 32, 36, 40, 44, 48, 56, 64, 79])
 _ROUGH_SPAN = _curve("slot", [0, 2, 5, 12, 24, 36, 56])
 
@@ -162,6 +163,7 @@ CLOCK = LogOdds(
         _term(1.0, _ROLE, _DUTY, _ROUGH_CLOCK),
         _term(0.4, _ROLE, _DUTY, _HOURLY),
         _term(0.7, _LEFT, _ROUGH_CLOCK),
+        _term(1.0, _LEFT, _LATE),
         _term(0.5, _ROLE, _DUTY, _LEFT, _ROUGH_CLOCK),
         _term(0.3, _HERE, _HOURLY),
         _term(0.4, _AT_WEEKEND, _ROLE, _DUTY, _ROUGH_CLOCK),
@@ -202,7 +204,7 @@ OVERNIGHT = LogOdds(
     "overnight",
     ("here", "overnight"),
     (
-        _term(1.5, _curve("overnight", [0, 3, 6, 8, 12, 16, 20, 27])),
+        _term(1.5, _curve("overnight", [0, 2, 7, 8, 12, 16, 20, 27])),
         _term(0.7, _HERE, _curve("overnight", [0, 6, 14, 27])),
     ),
 )
