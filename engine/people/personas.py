@@ -65,7 +65,9 @@ def group_into_personas(profiles: pa.Table, employment: Int8s, residents: Int64s
     """`employment` and `residents` give the status of each profile row, and how many residents have it."""
     size = int(residents.sum())
     # A persona's last cohort is rarely full, so it needs several for the reuse to come near its target.
-    fewest = max(size / MOST_PERSONAS, min(_COHORTS_PER_PERSONA * (reuse - 1), size / _PERSONAS_OF_A_SMALL_RUN))
+    fewest = max(
+        size / MOST_PERSONAS, min(_COHORTS_PER_PERSONA * (reuse - 1), size / _PERSONAS_OF_A_SMALL_RUN)
+    )
     withheld = [name for name in profiles.column_names if _identifies(name, profiles[name])]
     names = sorted((name for name in profiles.column_names if name not in withheld), key=_priority)
 
@@ -83,7 +85,7 @@ def group_into_personas(profiles: pa.Table, employment: Int8s, residents: Int64s
     of_profile = np.full(len(residents), -1, np.int32)
     numbers: dict[str, int] = {}
     for facts, rows in groups:
-        description = "; ".join(f"{name}: {label}" for name, label in facts.items()) or "an adult"
+        description = "; ".join(f"{name}: {label}" for name, label in facts.items()) or "anyone"
         of_profile[rows] = numbers.setdefault(description, len(numbers))
     known = of_profile >= 0
     sizes = np.bincount(of_profile[known], residents[known]).astype(np.int64)
@@ -171,9 +173,11 @@ def _split(column: _Column, rows: Int64s, residents: Int64s, fewest: float) -> I
 
 def _label(column: _Column, levels: list[int]) -> str:
     known = [level for level in levels if level >= 0]
-    if not known or (column.edges is None and len(known) > _MOST_ALTERNATIVES):
+    if not known:
         return ""
     if column.edges is None:
+        if len(known) > _MOST_ALTERNATIVES or len(known) == len(column.labels) > 1:
+            return ""
         label = " or ".join(column.labels[level] for level in known)
     else:
         label = _range(column.edges[known[0]], column.edges[known[-1] + 1], column.whole)

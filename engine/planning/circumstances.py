@@ -82,6 +82,8 @@ def _wishes(tables: _Tables, intentions: Intentions) -> dict[str, float]:
     for position, intention in enumerate(intentions.all):
         weight = tables.wish.get(intention.name)
         if weight is None and tables.wish and position >= len(Intentions().all):
-            weight = tables.wish.get(intention.like or "", 0) * intention.share or _WISH_WEIGHT_WITHOUT_A_SHARE
+            weight = (
+                tables.wish.get(intention.like or "", 0) * intention.share or _WISH_WEIGHT_WITHOUT_A_SHARE
+            )
         wishes[Template(tables.wish_wording).safe_substitute(description=intention.description)] = weight or 0
     return wishes

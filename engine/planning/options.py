@@ -6,6 +6,7 @@ from pathlib import Path
 from copb.errors import InputError
 from copb.options import option
 
+FAILED_PLAN_ID = "failed"
 WORKFLOW_NAMES = (
     "copb",
     "paper",
@@ -39,7 +40,8 @@ class ConversationOptions:
         False, "leave the worked examples out of the prompts, for a fine-tuned model", shapes_rows=True
     )
     allow_failed: bool = option(
-        False, "finish despite failed conversations: their days are spent at home, with plan_id 'failed'"
+        False,
+        f"finish despite failed conversations: their days are spent at home, as plan {FAILED_PLAN_ID!r}",
     )
 
     def check_conversation_options(self) -> None:

@@ -132,7 +132,9 @@ class IntentionShapes:
     def step(self, among: Sequence[int] = (), *, scored: bool, reason_chars: int = PHRASE_CHARS) -> Shape:
         # The scores come first, so that the model decides in their light. The engine has no use for them.
         scores = {"likelihood": self._scores} if scored else {}
-        schema = _record(**scores, reason=_text(reason_chars), intention=self._one_of(among), minutes=_MINUTES)
+        schema = _record(
+            **scores, reason=_text(reason_chars), intention=self._one_of(among), minutes=_MINUTES
+        )
         decode = Decoder(_Step, strict=False).decode
         return Shape(schema, lambda reply: self._decision(decode(reply)))
 
