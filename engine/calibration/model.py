@@ -38,6 +38,9 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
         return None if self.homes is None else self.homes.pull(lon, lat)
 
     def save(self, path: str | PathLike[str]) -> None:
+        """Write the file. It may replace an earlier calibration, but nothing else."""
+        check_destination(path)
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
         with written_whole(Path(path)) as draft:
             draft.write_bytes(msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n")
 
@@ -53,6 +56,17 @@ def load_calibration(source: Calibration | str | PathLike[str] | None = None) ->
         note = "the paper's plain gravity rule, with the habits and modes of the US (NHTS 2022)"
         return Calibration(note=note, movement=paper_movement(), habits=built_in_habits())
     return _read(Path(source))
+
+
+def check_destination(path: str | PathLike[str]) -> None:
+    """Refuse a path that holds anything but a calibration."""
+    path = Path(path)
+    if path.is_dir():
+        raise InputError(f"--out {path} is a folder; name a file, such as {path / 'calibration.json'}")
+    if path.exists() and path.stat().st_size:
+        with path.open("rb") as file:
+            if f'"{FORMAT}"'.encode() not in file.read(200):
+                raise InputError(f"--out {path} exists and is not a calibration; choose another name")
 
 
 def _read(path: Path) -> Calibration:

@@ -14,6 +14,8 @@ MODES = ("walk", "bike", "car", "pt")
 COMMUTES = (BUILT_IN[WORK].name, SCHOOL)
 OUTINGS = tuple(intention.name for code, intention in enumerate(BUILT_IN) if code not in (WORK, HOME, SLEEP))
 UNMAPPED_VENUE = "unmapped"
+DETOUR_FACTOR = 1.3
+"""The assumed length of a route over that of the straight line."""
 LEAST_MIN_PER_KM = 0.5
 """120 km/h in a straight line."""
 
@@ -77,7 +79,9 @@ def mode_shares(modes: dict[str, Mode], km: Floats) -> Floats:
     log_km = np.log(km + 0.1)
     utility = np.column_stack(
         [
-            np.where(km > (mode.longest_km or np.inf), -np.inf, mode.utility + mode.utility_per_log_km * log_km)
+            np.where(
+                km > (mode.longest_km or np.inf), -np.inf, mode.utility + mode.utility_per_log_km * log_km
+            )
             for mode in (modes[name] for name in MODES)
         ]
     )

@@ -1,0 +1,80 @@
+"""Fits every part of `Movement` to observed days."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from copb.calibration.decay_fitting import DecayFit, Limits, fit_family
+from copb.calibration.movement import Movement
+from copb.calibration.profiles import LONGEST_KM
+from copb.calibration.returns_fitting import ReturnsFit, fit_returns
+from copb.calibration.travel_fitting import TravelFit, fit_travel
+from copb.calibration.trips import Destinations, Trips
+from copb.grounding.venues import pool_for, venue_names
+from copb.places.city import City
+from copb.places.demo import demo_city
+
+# For commutes, then outings. Lengths with no map behind them cannot show that people prefer the very
+# nearest place, and include journeys out of town.
+_MAPPED_LIMITS = (Limits(0.001, LONGEST_KM), Limits(0.001, 60))
+_URBAN_LIMITS = (Limits(0.3, 50), Limits(0.3, 30))
+_STAND_IN_ORIGINS = 1500
+_PRIOR_VISITS = 5
+
+
+@dataclass(frozen=True)
+class MovementFit:
+    movement: Movement
+    decays: dict[str, DecayFit]
+    travel: TravelFit
+    returns: ReturnsFit
+    notes: list[str]
+
+
+def fit_movement(trips: Trips, city: City | None, prior: Movement) -> MovementFit:
+    """With no city, or no coordinates, lengths are fitted from homes spread over the city or the demo city."""
+    mapped = city is not None and trips.has_coordinates
+    notes = []
+    if city is None and np.isfinite(trips.km).any():
+        notes.append("With no --city, distance decay was fitted on the synthetic demo city's places.")
+    city = demo_city() if city is None else city
+    homes = city.rows_of("home") if len(city.rows_of("home")) else np.arange(len(city))
+    homes = np.random.default_rng(0).choice(homes, _STAND_IN_ORIGINS)
+
+    decays: dict[str, DecayFit] = {}
+    families = trips.commutes(), trips.outings()
+    for family, limits in zip(families, _MAPPED_LIMITS if mapped else _URBAN_LIMITS, strict=True):
+        priors = {name: prior.reaches[name] for name in family}
+        if not mapped:
+            family = {
+                name: chosen.chosen_round(city.places.lon[homes], city.places.lat[homes])
+                for name, chosen in family.items()
+            }
+        elif not trips.days.labelled:
+            priors = {
+                name: replace(priors[name], venues=_venue_shares(trips, city, name, chosen))
+                for name, chosen in family.items()
+            }
+        pools = {name: pool_for(city, name, priors[name].venues) for name in family}
+        decays |= fit_family(family, city.places, pools, priors, limits)
+        notes += [
+            f"The city has no place for {name}, so its trips were left out of the fit."
+            for name, chosen in family.items()
+            if len(chosen.km) and not len(pools[name].rows)
+        ]
+
+    travel, returns = fit_travel(trips, prior.modes), fit_returns(trips, prior.returns)
+    reaches = {name: fit.reach for name, fit in decays.items()}
+    movement = Movement(reaches, travel.modes, returns.returns, prior.detour_slack_min)
+    return MovementFit(movement, decays, travel, returns, notes)
+
+
+def _venue_shares(trips: Trips, city: City, name: str, chosen: Destinations) -> dict[str, float]:
+    """The kinds of place at which an inferred intention was seen, such as leisure at other people's homes."""
+    names, rows = venue_names(city), trips.days.city_row[chosen.stay]
+    visits = np.bincount(city.places.kind[rows[rows >= 0]] % len(names), chosen.weight[rows >= 0], len(names))
+    visits[names.index(name)] += _PRIOR_VISITS
+    shares = (visits / visits.sum()).round(2).tolist()
+    venues = {kind: share for kind, share in zip(names, shares, strict=True) if share}
+    return venues if len(venues) > 1 else {}
