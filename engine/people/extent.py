@@ -3,7 +3,7 @@
 import numpy as np
 
 from copb.kernels.arrays import Bools, Floats, Int32s
-from copb.kernels.geometry import EARTH_RADIUS_KM
+from copb.kernels.geometry import distances_km
 
 _CELLS_PER_DEGREE = 10
 _COLUMNS = 360 * _CELLS_PER_DEGREE
@@ -25,20 +25,21 @@ class Extent:
                 nearby += np.where(cells[found] == neighbours, counts[found], 0)
         is_stray = nearby < min(_ENOUGH_NEIGHBOURS, nearby.max() / 4)
         self._stray_cells = cells[is_stray]
-        self._lon = (columns[~is_stray] + 0.5) / _CELLS_PER_DEGREE - 180
-        self._lat = (rows[~is_stray] + 0.5) / _CELLS_PER_DEGREE - 90
+        self._lon, self._lat = _middles(cells[~is_stray])
 
     def is_stray(self, rows: Int32s) -> Bools:
         """Whether each of these places has next to no others within 10 to 20 km."""
         return np.isin(self._cell_of_place[rows], self._stray_cells)
 
     def distance_km(self, lon: Floats, lat: Floats) -> Floats:
-        """How far each point is from the city, to within about 8 km."""
-        from scipy.spatial import cKDTree
-
-        chord = cKDTree(_on_unit_sphere(self._lon, self._lat)).query(_on_unit_sphere(lon, lat))[0]
-        distance: Floats = 2 * EARTH_RADIUS_KM * np.arcsin(np.minimum(chord / 2, 1))
-        return distance
+        """How far each point is from the city, to within a cell."""
+        cells, cell_of_point = np.unique(_cells(lon, lat), return_inverse=True)
+        count = len(self._lon)
+        nearest_km = [
+            distances_km(np.full(count, east), np.full(count, north), self._lon, self._lat).min()
+            for east, north in zip(*_middles(cells), strict=True)
+        ]
+        return np.array(nearest_km)[cell_of_point]
 
 
 def _cells(lon: Floats, lat: Floats) -> Int32s:
@@ -46,6 +47,6 @@ def _cells(lon: Floats, lat: Floats) -> Int32s:
     return rows * _COLUMNS + ((lon + 180) * _CELLS_PER_DEGREE).astype(np.int32) % _COLUMNS
 
 
-def _on_unit_sphere(lon: Floats, lat: Floats) -> Floats:
-    east, north = np.radians(lon), np.radians(lat)
-    return np.column_stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)])
+def _middles(cells: Int32s) -> tuple[Floats, Floats]:
+    rows, columns = np.divmod(cells, _COLUMNS)
+    return (columns + 0.5) / _CELLS_PER_DEGREE - 180, np.minimum((rows + 0.5) / _CELLS_PER_DEGREE - 90, 90)

@@ -68,8 +68,9 @@ class Homes:
         offsets = None
         if zoning is not None:
             sites, offsets = self._by_zone(sites, zoning)
-            self.zone_weights = np.diff(np.concatenate([[0], np.cumsum(sites.weight)])[offsets])
-            self._zone_choices = Choices(self.zone_weights if zoning.people is None else zoning.people)
+            housing = np.diff(np.concatenate([[0], np.cumsum(sites.weight)])[offsets])
+            self.zone_weights = housing if zoning.people is None else zoning.people * (housing > 0)
+            self._zone_choices = Choices(self.zone_weights)
             self._zone_key = root_key(seed, "home zone")
         self._is_zoned = zoning is not None
         self._sites, self._choices = sites, Choices(sites.weight, offsets)
@@ -137,7 +138,7 @@ class Homes:
         zone = np.concatenate(located)
         order = np.argsort(zone, kind="stable")[np.count_nonzero(zone < 0) :]
         if not len(order):
-            raise InputError(f"{zoning.name}: no zone holds a home of {self._city.places.source}")
+            raise InputError(f"{zones.source}: no zone holds a home of {self._city.places.source}")
         return Sites.joined(parts).take(order), np.searchsorted(zone[order], np.arange(len(zones.ids) + 1))
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +13,8 @@ from copb.people.built_in import built_in_profiles
 from copb.people.extent import Extent
 from copb.people.homes import Homes
 from copb.people.residents import Residents
-from copb.people.rosters import DrawnPeople, Given, Roster, as_array
+from copb.people.rosters import DrawnPeople, Makeup, as_array
+from copb.people.shares import DrawnFromShares
 from copb.people.traits import read_traits, unread_traits
 from copb.tables.columns import from_numpy, to_numpy
 
@@ -24,20 +24,6 @@ if TYPE_CHECKING:
     from copb.places.city import City
 
 DEFAULT_PEOPLE = 10_000
-
-
-@dataclass(frozen=True)
-class Makeup:
-    """Who lives in the city, before they are given homes."""
-
-    size: int
-    profiles: pa.Table
-    weights: Floats
-    roster: Roster
-    given: Given = Given()  # noqa: RUF009 (immutable)
-    has_households: bool = False
-    notes: tuple[str, ...] = ()
-    skipped: tuple[tuple[str, int], ...] = ()
 
 
 class Population:
@@ -58,20 +44,17 @@ class Population:
 
     def residents(self, numbers: range) -> Residents:
         rows, household, zone = self._makeup.roster.who(numbers)
-        given, taken = self._makeup.given, from_numpy(rows)
-        if given.ids is None or "person_id" not in given.ids.column_names:
-            columns = {"person_id": from_numpy(as_array(numbers))}
-        else:
-            columns = {}
+        given = self._makeup.given
+        columns = {"person_id": from_numpy(as_array(numbers))}
+        if self._makeup.has_households:
+            columns["household_id"] = from_numpy(household)
         if given.ids is not None:
             columns |= {
-                name: given.ids[name].slice(numbers.start, len(numbers)) for name in given.ids.column_names
+                name: given.ids[name][numbers.start : numbers.stop] for name in given.ids.column_names
             }
-        elif self._makeup.has_households:
-            columns["household_id"] = from_numpy(household)
         if zone is not None and self._zoning is not None:
-            columns["zone"] = self._zoning.ids.take(from_numpy(zone))
-        columns |= {name: self.profiles[name].take(taken) for name in self.profiles.column_names}
+            columns["zone"] = self._zoning.zones.ids.take(from_numpy(zone, zone >= 0))
+        columns |= {name: self.profiles[name].take(from_numpy(rows)) for name in self.profiles.column_names}
 
         home_lon, home_lat = _points_at(given.home, rows)
         home_place = np.full(len(rows), -1, np.int32)
@@ -97,15 +80,30 @@ def load_population(
     if zones is not None:
         from copb.people.zoning import Zoning
 
-        zoning = Zoning(zones, city, extent)
-    if source is None:
-        makeup = _built_in(people or DEFAULT_PEOPLE, seed)
-    else:
-        from copb.people.makeup import read_makeup
+        zoning = Zoning(zones, extent)
 
-        makeup = read_makeup(source, people, zoning, city, extent, seed)
-    needs_homes = makeup.given.home is None or np.isnan(makeup.given.home[0]).any()
-    homes = Homes(city, extent, calibration, zoning, seed) if needs_homes else None
+    def make_homes() -> Homes:
+        return Homes(city, extent, calibration, zoning, seed)
+
+    if source is None:
+        return Population(_built_in(people or DEFAULT_PEOPLE, seed), make_homes(), zoning)
+
+    from copb.people.listing import listed_makeup
+    from copb.people.shares_table import is_shares_table, read_marginals
+    from copb.tables.reading import read_table
+
+    table = read_table(source, what="population")
+    if not is_shares_table(table):
+        makeup = listed_makeup(table, people, zoning, city.places, extent, seed)
+        needs_homes = makeup.given.home is None or np.isnan(makeup.given.home[0]).any()
+        return Population(makeup, make_homes() if needs_homes else None, zoning)
+
+    marginals, zone_weights = read_marginals(table, zoning)
+    homes = make_homes()
+    if zoning is not None and zone_weights is None and len(marginals[0].shares) == len(zoning.zones):
+        zone_weights = homes.zone_weights * (zoning.is_inhabited if zoning.is_inhabited.any() else 1)
+    roster = DrawnFromShares(table.source, marginals, zone_weights, seed)
+    makeup = Makeup(people or DEFAULT_PEOPLE, roster.profiles, roster.weights, roster, skipped=table.skipped)
     return Population(makeup, homes, zoning)
 
 
@@ -114,7 +112,7 @@ def _built_in(people: int, seed: int) -> Makeup:
     weights = to_numpy(table["weight"])
     note = "Residents have the ages, jobs and incomes of the US in 2022. Give --population for your own."
     return Makeup(
-        people, table.drop_columns("weight"), weights, DrawnPeople(weights, None, seed), notes=(note,)
+        people, table.drop_columns("weight"), weights, DrawnPeople(weights, None, seed), notes=[note]
     )
 
 

@@ -1,5 +1,6 @@
 """Says who each numbered resident is: a listed person, or one drawn by weight."""
 
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -33,6 +34,20 @@ class Given(NamedTuple):
 
 class Roster(Protocol):
     def who(self, numbers: range) -> Who: ...
+
+
+@dataclass(frozen=True)
+class Makeup:
+    """Who lives in the city, before homes are drawn."""
+
+    size: int
+    profiles: pa.Table
+    weights: Floats
+    roster: Roster
+    given: Given = field(default_factory=Given)
+    has_households: bool = False
+    notes: list[str] = field(default_factory=list)
+    skipped: dict[str, int] = field(default_factory=dict)
 
 
 def as_array(numbers: range) -> Int64s:

@@ -18,7 +18,7 @@ from copb.people.built_in import built_in_profiles
 from copb.people.residents import Employment
 from copb.people.rosters import Who, as_array
 from copb.people.traits import WORKING_AGE_YEARS, read_traits
-from copb.tables.columns import from_numpy, from_texts, to_numpy
+from copb.tables.columns import from_numpy, to_numpy
 
 MAX_PROFILES = 2_000_000
 _FITTING_ROUNDS = 100
@@ -69,10 +69,6 @@ class DrawnFromShares:
         for (choices, key), count in zip(self._draws, self._counts, strict=True):
             rows = rows * count + choices.draw(key, residents, zone) - (0 if zone is None else zone * count)
         return Who(rows, residents, zone)
-
-
-def marginal_of(attribute: str, values: list[str], shares: Floats) -> Marginal:
-    return Marginal(pa.Table.from_arrays([from_texts(values)], [attribute]), shares)
 
 
 def _combinations(tables: list[pa.Table]) -> pa.Table:
