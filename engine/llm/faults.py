@@ -16,6 +16,7 @@ class AnswerPending(RunStopped):
 
 class Cause(StrEnum):
     RATE_LIMITED = "rate_limited"
+    OVERLOADED = "overloaded"
     SERVER_ERROR = "server_error"
     UNREACHABLE = "unreachable"
     CONNECTION_LOST = "connection_lost"
@@ -31,7 +32,8 @@ class Cause(StrEnum):
 
 BAD_REPLIES = frozenset({Cause.UNUSABLE, Cause.TRUNCATED})
 REJECTIONS = frozenset({Cause.REJECTED, Cause.CONTEXT_TOO_SHORT})
-OUTAGES = frozenset({Cause.SERVER_ERROR, Cause.UNREACHABLE, Cause.CONNECTION_LOST, Cause.STALLED})
+STRAINS = frozenset({Cause.RATE_LIMITED, Cause.OVERLOADED, Cause.STALLED})
+OUTAGES = STRAINS | {Cause.SERVER_ERROR, Cause.UNREACHABLE, Cause.CONNECTION_LOST}
 
 
 class Usage(NamedTuple):

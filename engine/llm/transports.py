@@ -1,0 +1,113 @@
+"""Carries one request body to a model: over HTTP, or through the caller's own function."""
+
+import errno
+import urllib.request
+from collections.abc import Mapping
+from typing import Any, Protocol
+from urllib.parse import SplitResult
+
+import aiohttp
+import msgspec
+from yarl import URL
+
+from copb.llm.destination import Destination, is_private, read_key
+from copb.llm.faults import NOT_BILLED, Cause, Fault
+from copb.llm.options import Completion, LlmOptions
+from copb.llm.replies import Reply, fault_of, read_reply
+
+_CONNECT_TIMEOUT_S = 30.0
+
+
+class Transport(Protocol):
+    name: str
+    advice_if_denied: str
+
+    async def send(self, body: bytes) -> tuple[Reply, Mapping[str, str]]:
+        """The reply and its headers. Raises Fault."""
+
+    async def close(self) -> None: ...
+
+
+class HttpTransport:
+    def __init__(self, url: SplitResult, destination: Destination, options: LlmOptions) -> None:
+        provider, key_variable = destination.provider, destination.key_variable(url, options)
+        self.name = f"{url.scheme}://{url.netloc}"
+        self.advice_if_denied = (
+            f"Check --llm, --base-url, the key in {key_variable} and the account's credit."
+        )
+        self._url = URL(url.geturl())
+        self._protocol = provider.protocol
+        self._key = read_key(key_variable)
+        # Looked up once: aiohttp's trust_env would do it in a thread for every request.
+        is_direct = is_private(url) or urllib.request.proxy_bypass(url.netloc)
+        self._proxy = None if is_direct else urllib.request.getproxies().get(url.scheme)
+        self._headers = {"Content-Type": "application/json", **provider.headers}
+        if self._key:
+            self._headers[provider.key_header] = provider.key_prefix + self._key
+        self._session: aiohttp.ClientSession | None = None
+
+    async def send(self, body: bytes) -> tuple[Reply, Mapping[str, str]]:
+        session = self._session or self._open()
+        try:
+            # A redirect could carry the key to another host.
+            async with session.post(
+                self._url, data=body, allow_redirects=False, proxy=self._proxy
+            ) as response:
+                content = await response.read()
+        except (aiohttp.ClientError, OSError) as error:
+            raise self._connection_fault(error) from None
+        headers = response.headers
+        return read_reply(self._protocol, response.status, headers, content, self._key), headers
+
+    async def close(self) -> None:
+        if self._session is not None:
+            await self._session.close()
+
+    def _open(self) -> aiohttp.ClientSession:
+        # The gate bounds connections and watches for stalls, so aiohttp needs no pool limit or timer.
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_TIMEOUT_S),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            headers=self._headers,
+        )
+        return self._session
+
+    def _connection_fault(self, error: Exception) -> Fault:
+        if getattr(error, "errno", None) in (errno.EMFILE, errno.ENFILE):
+            return Fault(Cause.NO_DESCRIPTORS, "too few file descriptors: raise `ulimit -n`", NOT_BILLED)
+        if isinstance(error, aiohttp.ClientConnectorError):
+            return Fault(Cause.UNREACHABLE, f"cannot connect ({error.os_error})", NOT_BILLED)
+        if isinstance(error, aiohttp.ConnectionTimeoutError):
+            return Fault(Cause.UNREACHABLE, "cannot connect (timed out)", NOT_BILLED)
+        return Fault(Cause.CONNECTION_LOST, f"the connection broke ({type(error).__name__})")
+
+
+class FunctionTransport:
+    name = "the completion function"
+    advice_if_denied = "Check its model, its key and the account's credit."
+
+    def __init__(self, complete: Completion) -> None:
+        self._complete = complete
+
+    async def send(self, body: bytes) -> tuple[Reply, Mapping[str, str]]:
+        try:
+            response = await self._complete(msgspec.json.decode(body))
+        except Exception as error:
+            # The openai, anthropic and litellm clients all put the status and response on their errors.
+            status = getattr(error, "status_code", None)
+            headers = getattr(getattr(error, "response", None), "headers", None) or {}
+            text = f"{type(error).__name__}: {error}"
+            if isinstance(status, int):
+                raise fault_of(status, headers, text) from error
+            raise Fault(Cause.UNREACHABLE, text) from error
+        if isinstance(response, str):
+            return Reply(response, None, None), {}
+        return read_reply("openai", 200, {}, msgspec.json.encode(response, enc_hook=_as_dict)), {}
+
+    async def close(self) -> None:
+        pass
+
+
+def _as_dict(response: Any) -> Any:
+    return response.model_dump()
