@@ -78,12 +78,11 @@ class BatchAsker:
                 cause = self._ledger.failed_batch_requests[batch_id]
             else:
                 break
-            # Only bad replies use up attempts: a batch that expired or was refused says nothing of the question.
+            # A batch that expired or was refused says nothing of the question, so it uses no attempt.
             bad_replies += cause in BAD_REPLIES or cause is Cause.REJECTED
             if bad_replies >= _MOST_ATTEMPTS:
-                raise ConversationFailed(
-                    f"conversation {request.conversation_id} got no usable answer in {bad_replies} rounds ({cause})"
-                )
+                what = f"no usable answer in {bad_replies} rounds ({cause})"
+                raise ConversationFailed(f"conversation {request.conversation_id} got {what}")
             if cause in BAD_REPLIES and bad_replies >= _BAD_REPLIES_BEFORE_VARYING:
                 request.vary(was_truncated=cause is Cause.TRUNCATED)
         self._put_off(request, batch_id)
@@ -163,9 +162,7 @@ class BatchAsker:
             f"in {self._folder} under another name ending in .jsonl, and repeat this command."
         )
         if self._written_before:
-            text += (
-                f" {self._written_before:,} were listed before: if their batch is still running, wait for it."
-            )
+            text += f" {self._written_before:,} were listed before: if their batch still runs, wait for it."
         if self._last_fault:
             text += f" Some failed and are asked again ({self._last_fault})."
         return text

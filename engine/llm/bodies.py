@@ -30,6 +30,8 @@ class Template:
         self.form = form
         self.output_cap = form.max_tokens + _reasoning_tokens(options)
         self.is_answered = False
+        """By this attempt at the run or an earlier one."""
+        self._is_cap_tried = False
         provider, extra = destination.provider, options.request_fields or {}
         body = _shared_fields(form, options, destination) | dict(extra)
         body["messages"] = body.pop("messages")  # last, so that bodies share the longest prefix
@@ -58,6 +60,12 @@ class Template:
     def expected_usage(self, question: bytes) -> Usage:
         prompt = self._shared_tokens + len(question) / BYTES_PER_TOKEN
         return Usage(round(prompt), round(self._output_tokens), round(self._cached_tokens))
+
+    def accept_cap(self, output_cap: int) -> None:
+        """If the very first answer needed more room, the model thinks first and will always need it."""
+        if not self._is_cap_tried:
+            self.output_cap = output_cap
+            self.is_answered = self._is_cap_tried = True
 
     def learn(self, question: bytes, usage: Usage) -> None:
         # A whole prompt is a bound on the part that all prompts share.

@@ -20,7 +20,7 @@ class Destination:
     model: str
     provider: Provider
     urls: tuple[SplitResult, ...]
-    """Where requests are posted. Empty if a caller's function, or batch files for no known provider, take them."""
+    """Where requests are posted. Empty for a caller's function, or batch files for no known provider."""
     paid: bool
 
     @classmethod

@@ -109,10 +109,8 @@ class LiveAsker:
                 raise Fault(Cause.CONTEXT_TOO_SHORT, message, usage)
         answer, text = read_answer(template.form, reply)
         self._ledger.answered(ticket.sent, request, usage, text)
-        if not template.is_answered:
-            template.is_answered = True
-            template.output_cap = request.output_cap  # a model that thinks first needs that room every time
-            self._gate.is_scouting = False
+        template.accept_cap(request.output_cap)
+        self._gate.is_scouting = False
         self._last_answer_at = now
         return answer
 

@@ -179,6 +179,6 @@ class Scheduler:
             return concurrency
         if self._options.concurrency:
             self.notes.append(
-                f"Concurrency was held to {room:,} by the limit of {limit:,} file descriptors; raise `ulimit -n`."
+                f"Only {limit:,} file descriptors are allowed, so concurrency was {room:,}: raise `ulimit -n`."
             )
         return room
