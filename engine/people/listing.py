@@ -30,6 +30,7 @@ def listed_makeup(
     """Each row as one resident or, given a number of `people`, rows drawn by weight."""
     rows = people_in(table)
     names = rows.column_names
+    _refuse_census_layout(table, rows)
     notes, skipped = [], dict(table.skipped)
     household = _household_numbers(rows["household_id"]) if "household_id" in names else None
     home, work = (_points(rows, place) for place in ("home", "work"))
@@ -82,6 +83,24 @@ def listed_makeup(
         notes=notes,
         skipped=skipped,
     )
+
+
+def _refuse_census_layout(table: InputTable, rows: pa.Table) -> None:
+    """A row for each zone with columns such as male and female would otherwise pass for a row for each person."""
+    zone = table.find(*ZONE_HEADERS)
+    if (
+        zone is None
+        or rows.num_rows < 2
+        or {"person_id", "household_id", "home_lon", "age"} & {*rows.column_names}
+    ):
+        return
+    types = [field.type for field in rows.schema if field.name not in (zone, "weight")]
+    counts = sum(pa.types.is_integer(each) or pa.types.is_floating(each) for each in types)
+    if counts >= 2 and len(rows[zone].unique()) == rows.num_rows:
+        raise InputError(
+            f"{table.source}: it seems to have one row of counts for each zone; give it the columns zone, "
+            "attribute, value and count or, if its rows are people, add a person_id column"
+        )
 
 
 def _points(rows: pa.Table, place: str) -> Points | None:
