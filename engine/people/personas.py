@@ -21,6 +21,7 @@ from copb.people.residents import Employment
 MOST_PERSONAS = 2000
 _PERSONAS_OF_A_SMALL_RUN = 12
 _COHORTS_PER_PERSONA = 4
+_FEWEST_RESIDENTS = 8
 _MOST_FACTS = 12
 _MOST_ALTERNATIVES = 3
 _WORD_CHARS = 50
@@ -61,13 +62,19 @@ class _Column(NamedTuple):
     """Whether the numbers are whole, so that a band ends one short of the next."""
 
 
-def group_into_personas(profiles: pa.Table, employment: Int8s, residents: Int64s, reuse: int) -> Personas:
-    """`employment` and `residents` give the status of each profile row, and how many residents have it."""
-    size = int(residents.sum())
-    # A persona's last cohort is rarely full, so it needs several for the reuse to come near its target.
-    fewest = max(
-        size / MOST_PERSONAS, min(_COHORTS_PER_PERSONA * (reuse - 1), size / _PERSONAS_OF_A_SMALL_RUN)
-    )
+def persona_limit(size: int, reuse: int) -> float:
+    """How many personas a run of `size` residents can afford."""
+    # Each costs two requests and a cohort that is rarely full, which several cohorts must make up for.
+    residents_each = max(_COHORTS_PER_PERSONA * (reuse - 1), _FEWEST_RESIDENTS)
+    return min(max(size / residents_each, _PERSONAS_OF_A_SMALL_RUN), MOST_PERSONAS)
+
+
+def group_into_personas(profiles: pa.Table, employment: Int8s, residents: Int64s, limit: float) -> Personas:
+    """`employment` and `residents` give the status of each profile row, and how many residents have it.
+
+    There are at most `limit` personas, and one more for each status that is too rare to fill one.
+    """
+    fewest = residents.sum() / limit
     withheld = [name for name in profiles.column_names if _identifies(name, profiles[name])]
     names = sorted((name for name in profiles.column_names if name not in withheld), key=_priority)
 

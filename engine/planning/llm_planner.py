@@ -17,7 +17,7 @@ from copb.intentions import HOME
 from copb.llm.estimate import Estimate, estimate
 from copb.llm.options import LlmOptions
 from copb.llm.scheduler import Scheduler
-from copb.people.personas import group_into_personas
+from copb.people.personas import group_into_personas, persona_limit
 from copb.people.population import Population
 from copb.people.residents import Residents
 from copb.places.city import City
@@ -74,7 +74,8 @@ class LlmPlanner:
 
         employment = population.traits.employment
         counts = count_profiles(population.profile_rows, range(population.size), len(employment))
-        self._personas = group_into_personas(population.profiles, employment, counts, options.reuse)
+        limit = options.personas or persona_limit(population.size, options.reuse)
+        self._personas = group_into_personas(population.profiles, employment, counts, limit)
         self._reuse = 1 if self._workflow.picks_places else options.reuse
         self._sharing = Sharing(population.profile_rows, self._personas, dates, self._reuse)
         days_per_part = min(_PLANS_PER_PART * self._reuse, _MOST_DAYS_PER_PART)

@@ -7,6 +7,7 @@ from copb.errors import InputError
 from copb.options import option
 
 FAILED_PLAN_ID = "failed"
+_LARGEST_COUNT = 1_000_000_000
 WORKFLOW_NAMES = (
     "copb",
     "paper",
@@ -30,6 +31,13 @@ class ConversationOptions:
         parse=int,
         shapes_rows=True,
     )
+    personas: int | None = option(
+        None,
+        "describe residents by up to about N personas (default: as many as cost little, 12 to 2,000)",
+        metavar="N",
+        parse=int,
+        shapes_rows=True,
+    )
     workflow: str = option(
         "copb", f"how the model is questioned: {', '.join(WORKFLOW_NAMES)}", metavar="NAME", shapes_rows=True
     )
@@ -45,8 +53,10 @@ class ConversationOptions:
     )
 
     def check_conversation_options(self) -> None:
-        if not isinstance(self.reuse, int) or self.reuse < 1:
-            raise InputError(f"--reuse must be a whole number of at least 1, not {self.reuse!r}")
+        personas = 1 if self.personas is None else self.personas
+        for flag, count in (("--reuse", self.reuse), ("--personas", personas)):
+            if not (isinstance(count, int) and 1 <= count <= _LARGEST_COUNT):
+                raise InputError(f"{flag} must be a whole number from 1 to {_LARGEST_COUNT:,}, not {count!r}")
         if self.workflow not in WORKFLOW_NAMES:
             raise InputError(f"--workflow {self.workflow!r} is not one of {', '.join(WORKFLOW_NAMES)}")
         if self.prompts is not None and not Path(self.prompts).is_dir():
