@@ -24,6 +24,8 @@ class Rules(NamedTuple):
     """For each intention: AT_HOME, AT_WORK or UNCHOSEN."""
     near_anchor: Floats
     """For each intention, the share of draws made round the next anchor."""
+    nearby: Floats
+    """For each intention, the share of first draws that look only close by."""
     same_day_return: float
     return_chance: Floats
     """By the number of remembered visits on earlier days."""
@@ -48,12 +50,13 @@ class Progress(NamedTuple):
     at: Int64s
     draws: Int64s
     """How many draws step `at` has asked for."""
+    queue: Int64s
     slot: Int64s
     least_overrun_s: Floats
 
 
 class Queues(NamedTuple):
-    """Draws asked for, and their answers: a row an intention, of which `length` entries are used."""
+    """Draws asked for, and their answers: two rows an intention (far, near) with `length` entries in use."""
 
     length: Int64s
     lon: Floats
@@ -142,7 +145,7 @@ def _settle(
     anchor = _next_anchor(steps, at, steps.offsets[plan + 1])
     chance, key = uniform(child_key(step_key(steps, resident, plan, at), draws))
     if draws:
-        place = queues.answer[intention, progress.slot[resident]]
+        place = queues.answer[progress.queue[resident], progress.slot[resident]]
     else:
         steps.site[at], progress.least_overrun_s[resident] = NOWHERE, math.inf
         place = _known_place(steps, rules, resident, plan, at, here, chance)
@@ -158,14 +161,16 @@ def _settle(
         return True
 
     chance, key = uniform(key)
-    round_anchor = anchor >= 0 and draws == 0 and chance < rules.near_anchor[intention]
+    queue = 2 * intention + (draws == 0 and chance < rules.nearby[intention])
+    chance, key = uniform(key)
+    round_anchor = anchor >= 0 and draws < MAX_DRAWS - 1 and chance < rules.near_anchor[intention]
     origin = anchor if round_anchor else before
-    slot = queues.length[intention]
-    queues.lon[intention, slot], queues.lat[intention, slot] = steps.lon[origin], steps.lat[origin]
-    queues.key[intention, slot] = child_key(key, 0)
-    queues.exclude[intention, slot] = ahead if round_anchor else here
-    queues.length[intention] += 1
-    progress.slot[resident], progress.draws[resident] = slot, draws + 1
+    slot = queues.length[queue]
+    queues.lon[queue, slot], queues.lat[queue, slot] = steps.lon[origin], steps.lat[origin]
+    queues.key[queue, slot] = child_key(key, 0)
+    queues.exclude[queue, slot] = ahead if round_anchor else here
+    queues.length[queue] += 1
+    progress.queue[resident], progress.slot[resident], progress.draws[resident] = queue, slot, draws + 1
     return False
 
 

@@ -19,10 +19,11 @@ from copb.kernels.arrays import Floats
 from copb.places.gravity import Gravity
 from copb.places.places import Places
 
-# Prior standard deviations of the exponent, the offset's logarithm and the logit of near_anchor.
-_FAMILY_SPREAD = np.array([1.5, 2.0, 2.0])
-_KIND_SPREAD = np.array([0.5, 0.8, 0.7])
-_MOST_EXPONENT, _MOST_OFFSET_KM, _MOST_LOGIT = 8.0, 20.0, 5.0
+# Prior standard deviations of the exponent, the offset's logarithm and the logits of near_anchor and nearby.
+_FAMILY_SPREAD = np.array([1.5, 2.0, 2.0, 3.0])
+_KIND_SPREAD = np.array([0.5, 0.8, 0.7, 1.0])
+_MOST_EXPONENT, _MOST_OFFSET_KM, _MOST_LOGIT = 8.0, 20.0, 4.0
+_LEAST_NEARBY = 0.03
 _LEAST_RADIUS_KM = 5
 _COVERED_SHARE = 0.995
 _TRIPS_FOR_RADIUS = 200
@@ -35,6 +36,7 @@ _STRAY_SHARE = 1e-6
 class Limits:
     least_offset_km: float
     longest_km: int
+    most_nearby: float
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class _Kind:
 
     def likelihoods(self, values: Floats) -> tuple[Floats, Floats]:
         """The share of each bin, and each trip's likelihood if drawn round its origin or round its anchor."""
-        shares = self.profiles.shares(values[0], math.exp(values[1]))
+        shares = self.profiles.shares(values[0], math.exp(values[1]), _share(values[3]))
         per_place = np.append((shares + _STRAY_SHARE) / self.profiles.mean_weight, 0.0)
         return shares, per_place[self.bins] * expit([[-values[2]], [values[2]]])
 
@@ -100,8 +102,8 @@ def fit_family(
     if not kinds:
         return {name: DecayFit(priors[name]) for name in choices}
 
-    lowest = np.array([0.0, math.log(limits.least_offset_km), -_MOST_LOGIT])
-    highest = np.array([_MOST_EXPONENT, math.log(_MOST_OFFSET_KM), _MOST_LOGIT])
+    lowest = np.array([0.0, math.log(limits.least_offset_km), -_MOST_LOGIT, -_MOST_LOGIT])
+    highest = np.array([_MOST_EXPONENT, math.log(_MOST_OFFSET_KM), _MOST_LOGIT, _logit(limits.most_nearby)])
 
     def best_shift(members: list[_Kind], base: Floats, spread: Floats) -> Floats:
         def cost(shift: Floats) -> float:
@@ -112,7 +114,7 @@ def fit_family(
         bounds = np.column_stack([lowest - starts.max(axis=0), highest - starts.min(axis=0)])
         return np.asarray(minimize(cost, base.clip(*bounds.T), method="L-BFGS-B", bounds=bounds).x)
 
-    family_shift = best_shift(list(kinds.values()), np.zeros(3), _FAMILY_SPREAD)
+    family_shift = best_shift(list(kinds.values()), np.zeros(len(lowest)), _FAMILY_SPREAD)
     fits = {}
     for name, prior in priors.items():
         if name in kinds:
@@ -124,17 +126,25 @@ def fit_family(
     return fits
 
 
+def _logit(share: float) -> float:
+    return float(np.clip(logit(share), -_MOST_LOGIT, _MOST_LOGIT))
+
+
+def _share(value: float) -> float:
+    """The inverse of `_logit`, except that the lowest value means none at all."""
+    return float(expit(value) - expit(-_MOST_LOGIT))
+
+
 def _values_of(reach: Reach) -> Floats:
-    near_anchor = np.clip(reach.near_anchor, expit(-_MOST_LOGIT), expit(_MOST_LOGIT))
-    return np.array(
-        [reach.gravity.exponent, math.log(max(reach.gravity.offset_km, 0.01)), logit(near_anchor)]
-    )
+    log_offset = math.log(max(reach.gravity.offset_km, 0.01))
+    return np.array([reach.gravity.exponent, log_offset, _logit(reach.near_anchor), _logit(reach.nearby)])
 
 
 def _reach_of(values: Floats, radius_km: int, prior: Reach) -> Reach:
     gravity = Gravity(round(values[0], 3), round(math.exp(values[1]), 3), radius_km)
     near_anchor = round(float(expit(values[2])), 3) if prior.near_anchor else 0.0
-    return Reach(gravity, near_anchor, prior.venues)
+    nearby = round(_share(values[3]), 3)
+    return Reach(gravity, near_anchor, nearby if nearby >= _LEAST_NEARBY else 0.0, prior.venues)
 
 
 def _radius_km(km: Floats, fallback_km: float, limits: Limits) -> int:

@@ -39,13 +39,13 @@ def describe(calibration: Calibration, fit: MovementFit, days: ObservedDays) -> 
 
 
 def _decays(decays: dict[str, DecayFit]) -> Iterator[str]:
-    yield "Distance     trips  exponent  offset km  reach km  near anchor  median km: seen  fitted  worst gap"
+    yield "Distance     trips  exponent  offset km  reach km  near anchor  nearby  median km: seen  fitted  worst gap"
     for name, fit in decays.items():
         gravity = fit.reach.gravity
         quality = f"{fit.observed_median_km:17.2f}{fit.fitted_median_km:8.2f}{fit.largest_gap:11.1%}"
         yield (
             f"{name:10}{fit.trips:8,}{gravity.exponent:10.2f}{gravity.offset_km:11.2f}{gravity.radius_km:10.0f}"
-            f"{fit.reach.near_anchor:13.0%}{quality if fit.trips else '  (built-in, moved with similar trips)'}"
+            f"{fit.reach.near_anchor:13.0%}{fit.reach.nearby:8.0%}{quality if fit.trips else '  (built-in, moved with similar trips)'}"
         )
     for name, fit in decays.items():
         if fit.reach.venues:

@@ -13,6 +13,7 @@ from copb.places.gravity import Gravity
 MODES = ("walk", "bike", "car", "pt")
 COMMUTES = (BUILT_IN[WORK].name, SCHOOL)
 OUTINGS = tuple(intention.name for code, intention in enumerate(BUILT_IN) if code not in (WORK, HOME, SLEEP))
+NEARBY_KM = 1
 UNMAPPED_VENUE = "unmapped"
 DETOUR_FACTOR = 1.3
 """The assumed length of a route over that of the straight line."""
@@ -30,6 +31,8 @@ class Reach(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     gravity: Gravity
     near_anchor: Share = 0.0
     """The share of draws made round the next anchor (home or work), not round the current place."""
+    nearby: Share = 0.0
+    """The share of draws that look within NEARBY_KM first, and go further only if nothing is there."""
     venues: dict[str, Share] = {}
     """Shares of visits by kind of place. Empty means the intention's own kind alone."""
 

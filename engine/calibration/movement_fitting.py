@@ -1,5 +1,6 @@
 """Fits every part of `Movement` to observed days."""
 
+import dataclasses
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,9 +18,10 @@ from copb.places.demo import demo_city
 
 # For commutes, then outings. Lengths with no map behind them cannot show that people prefer the very
 # nearest place, and include journeys out of town.
-_MAPPED_LIMITS = (Limits(0.001, LONGEST_KM), Limits(0.001, 60))
-_URBAN_LIMITS = (Limits(0.3, 50), Limits(0.3, 30))
+_MAPPED_LIMITS = (Limits(0.001, LONGEST_KM, 0.95), Limits(0.001, 60, 0.95))
+_URBAN_LIMITS = (Limits(0.3, 50, 0), Limits(0.3, 30, 0))
 _STAND_IN_ORIGINS = 1500
+_REFERENCE_PLACES = 200_000
 _PRIOR_VISITS = 5
 
 
@@ -33,12 +35,12 @@ class MovementFit:
 
 
 def fit_movement(trips: Trips, city: City | None, prior: Movement) -> MovementFit:
-    """With no city, or no coordinates, lengths are fitted from homes spread over the city or the demo city."""
+    """With no city, or no coordinates, lengths are fitted from homes spread over the city or the reference."""
     mapped = city is not None and trips.has_coordinates
     notes = []
     if city is None and np.isfinite(trips.km).any():
-        notes.append("With no --city, distance decay was fitted on the synthetic demo city's places.")
-    city = demo_city() if city is None else city
+        notes.append("With no --city, distance decay was fitted on a synthetic city 80 km across.")
+    city = reference_city() if city is None else city
     homes = city.rows_of("home") if len(city.rows_of("home")) else np.arange(len(city))
     homes = np.random.default_rng(0).choice(homes, _STAND_IN_ORIGINS)
 
@@ -68,6 +70,13 @@ def fit_movement(trips: Trips, city: City | None, prior: Movement) -> MovementFi
     reaches = {name: fit.reach for name, fit in decays.items()}
     movement = Movement(reaches, travel.modes, returns.returns, prior.detour_slack_min)
     return MovementFit(movement, decays, travel, returns, notes)
+
+
+def reference_city() -> City:
+    """The demo city at twice the width, 80 km, which is about that of the metropolitan areas in surveys."""
+    city = demo_city(_REFERENCE_PLACES)
+    lon, lat = (2 * degrees - degrees.mean() for degrees in (city.places.lon, city.places.lat))
+    return City(dataclasses.replace(city.places, lon=lon, lat=lat), city.intentions)
 
 
 def _venue_shares(trips: Trips, city: City, name: str, chosen: Destinations) -> dict[str, float]:

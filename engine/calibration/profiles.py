@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pyproj
 
+from copb.calibration.movement import NEARBY_KM
 from copb.grounding.venues import Pool
 from copb.kernels.arrays import Floats, Int64s
 from copb.kernels.distance_profiles import TICKS_PER_KM, Scan, add_profiles
@@ -22,6 +23,7 @@ _EDGE_TICKS = np.unique(
 )
 EDGES_KM = _EDGE_TICKS / TICKS_PER_KM
 _MIDDLES_KM = (EDGES_KM[:-1] + EDGES_KM[1:]) / 2
+_NEARBY_BINS = int(np.searchsorted(EDGES_KM, NEARBY_KM))
 _AREAS_KM2 = math.pi * np.diff(EDGES_KM**2)
 
 
@@ -48,13 +50,17 @@ class Profiles:
     def is_empty(self) -> bool:
         return not len(self._pull)
 
-    def shares(self, exponent: float, offset_km: float) -> Floats:
+    def shares(self, exponent: float, offset_km: float, nearby: float) -> Floats:
         """The share of trips in each bin."""
         decay = (_MIDDLES_KM[: self.bin_count] + offset_km) ** -exponent
         # einsum, because BLAS would start threads for these small products.
         totals = np.einsum("ob,b->o", self._pull, decay)
-        shares: Floats = decay * np.einsum("ob,o->b", self._pull, 1 / totals) / len(totals)
-        return shares
+        near_pull = self._pull[:, :_NEARBY_BINS]
+        near_totals = np.einsum("ob,b->o", near_pull, decay[:_NEARBY_BINS])
+        stays_near = nearby * (near_totals > 0)
+        reached: Floats = np.einsum("ob,o->b", self._pull, (1 - stays_near) / totals)
+        reached[:_NEARBY_BINS] += np.einsum("ob,o->b", near_pull, stays_near / (near_totals + (near_totals == 0)))
+        return decay * reached / len(totals)
 
 
 def _place_weight(places: Places, pool: Pool, lon: Floats, lat: Floats, radius_km: int) -> Floats:

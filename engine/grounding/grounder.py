@@ -17,12 +17,13 @@ from copb.kernels.arrays import Bools, Floats, Int32s, Int64s, read_only
 from copb.kernels.grounding_places import REMEMBERED_STEPS, Anchors, Progress, Queues, Rules, choose_places
 from copb.kernels.grounding_steps import AT_HOME, AT_WORK, NO_TRIP, NOWHERE, UNCHOSEN, Steps
 from copb.kernels.grounding_times import BANDS_PER_ROOT_KM, Stays, Travel, fill_stays
-from copb.kernels.randomness import child_keys, root_key
+from copb.kernels.randomness import child_keys, root_key, uniforms
 from copb.people.residents import Employment, Residents
 from copb.places.city import City
 from copb.planning.plans import Plans
 
 _DISTANCE_BANDS = 256
+_QUEUE_TYPES = (np.float64, np.float64, np.uint64, np.int32, np.int32)
 _STAY_TYPES = (np.int32, np.int64, np.int64, np.int8, np.int32, np.float64, np.float64, np.int8, np.float32)
 
 
@@ -97,16 +98,24 @@ class Grounder:
         place = np.full(len(lon), -1, np.int32)
         studies = residents.employment == Employment.STUDENT
         works = ~studies & (plans_work | (residents.employment == Employment.EMPLOYED))
+
+        def draw(name: str, who: Int64s, *, nearby: bool) -> int:
+            homes = residents.home_lon[who], residents.home_lat[who]
+            keys = child_keys(root_key(self._seed, "workplace"), who + residents.numbers.start)
+            exclude = self._rows_of(residents.home_place[who], *homes)
+            place[who], fallbacks = self._venues.draw(name, *homes, keys, exclude, nearby=nearby)
+            return fallbacks
+
         nearest_fallbacks = 0
         for name, goes in zip(COMMUTES, (works, studies), strict=True):
             who = np.flatnonzero(goes & np.isnan(lon))
-            home_lon, home_lat = residents.home_lon[who], residents.home_lat[who]
-            keys = child_keys(root_key(self._seed, "workplace"), who + residents.numbers.start)
-            home = self._rows_of(residents.home_place[who], home_lon, home_lat)
-            rows, nearest = self._venues.samplers[name].draw(home_lon, home_lat, keys, home)
-            who, nearest, rows = who[rows >= 0], nearest[rows >= 0], rows[rows >= 0]
-            place[who], lon[who], lat[who] = rows, places.lon[rows], places.lat[rows]
-            nearest_fallbacks += int(np.count_nonzero(nearest))
+            if nearby := self._venues.reaches[name].nearby:
+                chances = uniforms(root_key(self._seed, "work nearby"), who + residents.numbers.start)
+                draw(name, who[chances < nearby], nearby=True)
+                who = who[place[who] < 0]
+            nearest_fallbacks += draw(name, who, nearby=False)
+        drawn = place >= 0
+        lon[drawn], lat[drawn] = places.lon[place[drawn]], places.lat[place[drawn]]
         return Workplaces(place, lon, lat, nearest_fallbacks)
 
     def _rows_of(self, place: Int32s, lon: Floats, lat: Floats) -> Int32s:
@@ -134,22 +143,19 @@ class Grounder:
             plan=np.arange(waiting) * len(self._ordinals),
             at=first_steps.copy(),
             draws=np.zeros(waiting, np.int64),
+            queue=np.empty(waiting, np.int64),
             slot=np.empty(waiting, np.int64),
             least_overrun_s=np.empty(waiting),
         )
-        queue_types = (np.float64, np.float64, np.uint64, np.int32, np.int32)
-        queues = Queues(
-            np.zeros(len(names), np.int64), *(np.empty((len(names), waiting), dtype) for dtype in queue_types)
-        )
+        shape = (2 * len(names), waiting)
+        queues = Queues(np.zeros(shape[0], np.int64), *(np.empty(shape, dtype) for dtype in _QUEUE_TYPES))
         nearest_fallbacks = 0
         while waiting := choose_places(steps, self._rules, anchors, progress, queues, waiting):
-            for code in np.flatnonzero(queues.length):
-                asked = np.s_[code, : queues.length[code]]
-                rows, nearest = self._venues.samplers[names[code]].draw(
-                    queues.lon[asked], queues.lat[asked], queues.key[asked], queues.exclude[asked]
-                )
-                queues.answer[asked] = rows
-                nearest_fallbacks += int(np.count_nonzero(nearest & (rows >= 0)))
+            for queue in np.flatnonzero(queues.length).tolist():
+                asked = np.s_[queue, : queues.length[queue]]
+                origins = queues.lon[asked], queues.lat[asked], queues.key[asked], queues.exclude[asked]
+                queues.answer[asked], fallbacks = self._venues.draw(names[queue // 2], *origins, nearby=queue % 2 == 1)
+                nearest_fallbacks += fallbacks
             queues.length[:] = 0
         return nearest_fallbacks
 
@@ -177,13 +183,13 @@ def _rules(city: City, movement: Movement, venues: Venues, travel: Travel) -> Ru
     names, returns = city.intentions.names, movement.returns
     usual_site = np.full(len(names), UNCHOSEN, np.int32)
     usual_site[[HOME, SLEEP, WORK]] = AT_HOME, AT_HOME, AT_WORK
+    reaches = [venues.reaches.get(name) for name in names]
     explore = returns.explore * np.arange(1.0, REMEMBERED_STEPS + 1) ** -returns.explore_decay
     return Rules(
         place_lon_lat=np.column_stack([city.places.lon, city.places.lat]),
         usual_site=usual_site,
-        near_anchor=np.array(
-            [venues.reaches[name].near_anchor if name in venues.reaches else 0.0 for name in names]
-        ),
+        near_anchor=np.array([reach.near_anchor if reach else 0 for reach in reaches], np.float64),
+        nearby=np.array([reach.nearby if reach else 0 for reach in reaches], np.float64),
         same_day_return=float(returns.same_day),
         return_chance=np.concatenate([[0.0], 1 - explore]),
         detour_slack_s=math.inf if movement.detour_slack_min is None else 60.0 * movement.detour_slack_min,

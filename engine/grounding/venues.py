@@ -1,15 +1,15 @@
 """The places that a city offers for each kind of outing and commute."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+import msgspec
 import numpy as np
 
-from copb.calibration.movement import COMMUTES, OUTINGS, UNMAPPED_VENUE, Movement, Reach
+from copb.calibration.movement import COMMUTES, NEARBY_KM, OUTINGS, UNMAPPED_VENUE, Movement, Reach
 from copb.intentions import BUILT_IN, ERRANDS, HOME, SCHOOL, WORK
-from copb.kernels.arrays import Floats, Int32s
+from copb.kernels.arrays import Floats, Int32s, Keys
 from copb.places.city import City
-from copb.places.gravity import Gravity
 from copb.places.places import UNMAPPED
 from copb.places.sampler import Sampler
 
@@ -58,23 +58,33 @@ def pool_for(city: City, name: str, venues: dict[str, float]) -> Pool:
 
 
 class Venues:
-    """A sampler for each kind of draw. Threads may share it."""
+    """Samplers for each kind of draw. Threads may share it."""
 
     def __init__(self, city: City, movement: Movement):
-        self._places = city.places
+        self._places = places = city.places
         self.reaches: dict[str, Reach] = dict(movement.reaches)
         for intention in city.intentions.all[len(BUILT_IN) :]:
-            like = movement.reaches[intention.like if intention.like in OUTINGS else BUILT_IN[ERRANDS].name]
-            self.reaches[intention.name] = Reach(like.gravity, like.near_anchor)
-        self.samplers: dict[str, Sampler] = {}
+            like = intention.like if intention.like in OUTINGS else BUILT_IN[ERRANDS].name
+            self.reaches[intention.name] = msgspec.structs.replace(movement.reaches[like], venues={})
+        self._far: dict[str, Sampler] = {}
+        self._near: dict[str, Sampler] = {}
         self.notes: list[str] = []
         for name, reach in self.reaches.items():
             pool = pool_for(city, name, reach.venues)
-            self.samplers[name] = self._sampler(pool, reach.gravity)
+            self._far[name] = Sampler(places.lon, places.lat, pool.weight, pool.rows, reach.gravity)
+            if reach.nearby:
+                gravity = replace(reach.gravity, radius_km=NEARBY_KM)
+                self._near[name] = Sampler(places.lon, places.lat, pool.weight, pool.rows, gravity)
             self.notes += [pool.note] if pool.note else []
 
-    def _sampler(self, pool: Pool, gravity: Gravity) -> Sampler:
-        return Sampler(self._places.lon, self._places.lat, pool.weight, pool.rows, gravity)
+    def draw(
+        self, name: str, lon: Floats, lat: Floats, keys: Keys, exclude: Int32s, *, nearby: bool
+    ) -> tuple[Int32s, int]:
+        """A row of the city for each origin, or -1, and how many are the nearest for want of any in range."""
+        rows, nearest = (self._near if nearby else self._far)[name].draw(lon, lat, keys, exclude)
+        if nearby:
+            rows[nearest] = -1
+        return rows, int(np.count_nonzero(nearest & (rows >= 0)))
 
     def rows_at(self, lon: Floats, lat: Floats) -> Int32s:
         """The place at exactly each coordinate, or -1."""
