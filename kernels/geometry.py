@@ -80,6 +80,6 @@ def _fill_distances(lon_a: Floats, lat_a: Floats, lon_b: Floats, lat_b: Floats, 
 def distances_km(lon_a: Floats, lat_a: Floats, lon_b: Floats, lat_b: Floats) -> Floats:
     """`distance_km` for each pair of points in four arrays of one length."""
     out_km = np.empty(len(lon_a))
-    lon_a, lat_a, lon_b, lat_b = (np.require(x, np.float64, "CW") for x in (lon_a, lat_a, lon_b, lat_b))
+    lon_a, lat_a, lon_b, lat_b = (np.require(x, np.float64, ["C", "W"]) for x in (lon_a, lat_a, lon_b, lat_b))
     _fill_distances(lon_a, lat_a, lon_b, lat_b, out_km)
     return out_km

@@ -49,7 +49,7 @@ def decay(law: Law, km: float) -> float:
 @step
 def decay_bounds(law: Law, km: float) -> tuple[float, float]:
     """A lower and an upper bound on `decay`, which save working out the power."""
-    entry = np.uint64(max((np.float32(km).view(np.int32) >> _TABLE_SHIFT) - _TABLE_FIRST, 0))
+    entry = np.uint64(max(int(np.float32(km).view(np.int32) >> _TABLE_SHIFT) - _TABLE_FIRST, 0))
     return law.decay_table[entry + np.uint64(1)], law.decay_table[entry]
 
 

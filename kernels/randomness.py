@@ -36,7 +36,7 @@ def child_key(key: np.uint64, number: int) -> np.uint64:
 def uniform(key: np.uint64) -> tuple[float, np.uint64]:
     """A number in [0, 1), and the key for the next one."""
     key += _STRIDE
-    return np.int64(_scramble(key) >> np.uint64(11)) * 2.0**-53, key  # type: ignore[return-value]
+    return np.int64(_scramble(key) >> np.uint64(11)) * 2.0**-53, key
 
 
 @kernel
@@ -48,7 +48,7 @@ def _fill_child_keys(key: np.uint64, numbers: Int64s, keys: Keys) -> None:
 def child_keys(key: np.uint64, numbers: Int64s) -> Keys:
     """`child_key` for each of `numbers`."""
     keys = np.empty(len(numbers), np.uint64)
-    _fill_child_keys(key, np.require(numbers, np.int64, "CW"), keys)
+    _fill_child_keys(key, np.require(numbers, np.int64, ["C", "W"]), keys)
     return keys
 
 

@@ -27,7 +27,7 @@ BAD_INPUT, STOPPED, INTERRUPTED = 2, 3, 130
 
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any):
-        super().__init__(**options | {"allow_abbrev": False})
+        super().__init__(allow_abbrev=False, **options)
         # A western box such as -15.5,28.0,-15.4,28.2 is a value, not a flag.
         self._negative_number_matcher = re.compile(r"-\.?\d")
 

@@ -86,7 +86,8 @@ def add_up(totals: dict[str, Any], more: Mapping[str, Any]) -> dict[str, Any]:
 def update_manifest(folder: Path) -> Run:
     """Bring run.json's totals up to date with every shard's records."""
     with FileLock(folder / _PROGRESS / _MANIFEST_LOCK):
-        manifest = read_manifest(folder) | {"counts": {}, "usage": {}}
+        manifest = read_manifest(folder)
+        manifest.update(counts={}, usage={})
         for path in sorted((folder / _PROGRESS).glob("part-*.json")):
             add_up(manifest["counts"], json.loads(path.read_bytes()))
         for path in sorted((folder / _PROGRESS).glob("shard-*.json")):

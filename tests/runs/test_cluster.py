@@ -50,7 +50,7 @@ def start(env, **options):
 
 def test_a_killed_workers_share_is_redone(cluster, offline, tmp_path):
     address, nodes = cluster
-    job = {"people": 150_000, "days": 7}
+    job = {"people": 60_000, "days": 7}
     with start(offline, **job, ray=address, out=tmp_path / "ray") as driver:
         while driver.poll() is None and not list(tmp_path.glob("ray/stays/*")):
             time.sleep(0.01)
@@ -67,7 +67,7 @@ def test_a_killed_workers_share_is_redone(cluster, offline, tmp_path):
 
 def test_the_whole_cluster_shares_one_rate_and_one_cap(cluster, offline, tmp_path):
     with serving(rpm=6000, window_s=2) as server:
-        job = {"people": 600, "llm": "test", "base_url": server.url, "input_price": 1, "output_price": 1}
+        job = {"people": 2000, "llm": "test", "base_url": server.url, "input_price": 1, "output_price": 1}
         limited = {"rpm": 6000, "ray": cluster[0], "out": tmp_path / "ray"}
         with start(offline, **job, **limited, max_cost=0.15) as driver:
             assert driver.wait() == 3 and "--max-cost" in driver.stderr.read()
