@@ -49,7 +49,8 @@ def deal(plans: Sequence[Sequence[Step]], ids: Sequence[str], plan_of_day: Int64
 def spread(plans: Plans, numbers: range, dates: Sequence[date], seed: int) -> Plans:
     """Moves each resident-day's times by up to 40 minutes. Order is kept, and midnight stays put."""
     resident = np.arange(numbers.start, numbers.stop)[:, None]
-    keys = (resident * date.max.toordinal() + [day.toordinal() for day in dates]).ravel()
+    ordinal = np.array([day.toordinal() for day in dates], np.int64)
+    keys = (resident * date.max.toordinal() + ordinal).ravel()
 
     def either_way(purpose: str) -> Floats:
         return 2 * uniforms(root_key(seed, f"spread {purpose}"), keys) - 1

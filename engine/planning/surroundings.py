@@ -63,4 +63,4 @@ class Surroundings:
 def _in_space(lon: Floats, lat: Floats) -> Floats:
     east, north = np.radians(lon), np.radians(lat)
     axes = (np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north))
-    return EARTH_RADIUS_KM * np.stack(axes, axis=-1)
+    return np.stack([EARTH_RADIUS_KM * axis for axis in axes], axis=-1)
