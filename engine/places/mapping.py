@@ -39,10 +39,10 @@ class Mapping:
     """The rules for one file. `vocabulary` says where its categories come from."""
 
     def __init__(self, intentions: Intentions, vocabulary: str, users_file: Any = None):
-        self._codes = {name: code for code, name in enumerate(intentions.place_kinds)}
-        self._codes |= {"sleep": self._codes["home"], IGNORE: IGNORED}
+        self.codes = {name: code for code, name in enumerate(intentions.place_kinds)}
+        self.codes |= {"sleep": self.codes["home"], IGNORE: IGNORED}
         self.users_source = users_file if isinstance(users_file, str | os.PathLike) else "the mapping"
-        self._users = _Rules() if users_file is None else _read_users(users_file, list(self._codes))
+        self._users = _Rules() if users_file is None else _read_users(users_file, list(self.codes))
         self.has_users_rules = users_file is not None
         self._own = {_key(word): own.name for own in intentions.all for word in own.categories}
         self._own |= self._users.targets
@@ -81,7 +81,7 @@ class Mapping:
         target = _first(self._own, keys) or _first(self._built_in, built_in_keys)
         weight = _first(self._users.weights, keys) or _first(self._weights, built_in_keys) or 1.0
         is_users = any(key in self._users.targets or key in self._users.weights for key in keys)
-        return Rule(UNMAPPED if target is None else self._codes[target], weight, is_users)
+        return Rule(UNMAPPED if target is None else self.codes[target], weight, is_users)
 
     def _target_of(self, key: str) -> str | None:
         return self._own.get(key) or self._built_in.get(key)

@@ -22,18 +22,24 @@ def require_near_points(
     city_lon: Floats, city_lat: Floats, city_name: str, lon: Floats, lat: Floats, what: str
 ) -> None:
     """`require_near`, for a city known only by some of its points. NaNs are passed over."""
-    city = _on_sphere(*_some_of(city_lon, city_lat, _PLACES_TRIED))
+    city = _some_of(city_lon, city_lat, _PLACES_TRIED)
     lon, lat = _some_of(lon, lat, _POINTS_TRIED)
-    if not len(lon) or not len(city):
+    if not len(lon) or not len(city[0]):
         return
-    given_km = _median_gap_km(city, lon, lat)
+    given_km = np.median(gaps_km(*city, lon, lat))
     if given_km <= _SUSPECT_KM:
         return
     where = f"{what} lie about {given_km:,.0f} km from the places of {city_name}"
-    if _median_gap_km(city, lat, lon) < min(FAR_KM, given_km / 10):
+    if np.median(gaps_km(*city, lat, lon)) < min(FAR_KM, given_km / 10):
         raise InputError(f"{where}; longitude and latitude look swapped in one of the two")
     if given_km > FAR_KM:
         raise InputError(f"{where}; use the --city that they belong to, and WGS84 degrees in both")
+
+
+def gaps_km(city_lon: Floats, city_lat: Floats, lon: Floats, lat: Floats) -> Floats:
+    """Each point's distance to the nearest of the city's. It tries every pair, so one side must be small."""
+    cosines = (_on_sphere(lon, lat) @ _on_sphere(city_lon, city_lat).T).max(axis=1)
+    return np.asarray(EARTH_RADIUS_KM * np.arccos(np.clip(cosines, -1, 1)))
 
 
 def _some_of(lon: Floats, lat: Floats, most: int) -> tuple[Floats, Floats]:
@@ -45,8 +51,3 @@ def _some_of(lon: Floats, lat: Floats, most: int) -> tuple[Floats, Floats]:
 def _on_sphere(lon: Floats, lat: Floats) -> Floats:
     east, north = np.radians(lon), np.radians(lat)
     return np.column_stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)])
-
-
-def _median_gap_km(city: Floats, lon: Floats, lat: Floats) -> float:
-    cosines = (_on_sphere(lon, lat) @ city.T).max(axis=1)
-    return float(EARTH_RADIUS_KM * np.arccos(np.clip(np.median(cosines), -1, 1)))

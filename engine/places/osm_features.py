@@ -22,9 +22,9 @@ import pyarrow.compute as pc
 import shapely
 
 from copb.kernels.arrays import Bools, Floats, Int64s
-from copb.tables.columns import from_numpy, to_numpy
+from copb.tables.columns import from_numpy, from_texts, to_numpy
 
-M2_PER_SQUARE_DEGREE = 111_195.0**2
+M_PER_DEGREE = 111_195.0
 _BATCH_BYTES = 1 << 24
 
 
@@ -91,7 +91,7 @@ def unescaped(texts: pa.Array) -> pa.Array:
     encoded = texts.dictionary_encode()
     escape = re.compile("%([0-9a-f]+)%")
     plain = [escape.sub(lambda code: chr(int(code[1], 16)), text) for text in encoded.dictionary.to_pylist()]
-    return pa.array(plain, pa.string()).take(encoded.indices)
+    return from_texts(plain).take(encoded.indices)
 
 
 def _lines(path: Path, entities: Any, *handlers: Any) -> Iterator[pa.Array]:
@@ -133,7 +133,7 @@ def _degrees(texts: pa.Array) -> Floats:
     """NaN for a node that the extract lacks."""
     known = to_numpy(pc.binary_length(texts)) > 0
     degrees = np.full(len(texts), np.nan)
-    degrees[known] = to_numpy((texts if known.all() else texts.filter(known)).cast(pa.float64()))
+    degrees[known] = to_numpy((texts if known.all() else texts.take(from_numpy(np.flatnonzero(known)))).cast(pa.float64()))
     return degrees
 
 
@@ -218,4 +218,4 @@ def _relations(lines: pa.Array, path: Path, locations: Any) -> Features:
 
 
 def _m2(square_degrees: Floats, lat: Floats) -> Floats:
-    return np.nan_to_num(square_degrees * M2_PER_SQUARE_DEGREE * np.cos(np.radians(lat)))
+    return np.nan_to_num(square_degrees * M_PER_DEGREE**2 * np.cos(np.radians(lat)))

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from copb.intentions import SCHOOL
 from copb.kernels.arrays import Floats, Int64s
 from copb.places.mapping import IGNORED, Mapping, Rule
 from copb.places.osm_features import unescaped
@@ -25,6 +26,7 @@ class Categories:
 
     def __init__(self, mapping: Mapping):
         self._mapping = mapping
+        self.school = mapping.codes[SCHOOL]
         self._listed = set(mapping.tags)
         self.keys = list(dict.fromkeys([*PLACE_TAGS, *(tag.split("=")[0] for tag in sorted(self._listed))]))
         self.tags: list[str] = []
