@@ -69,7 +69,8 @@ def cut_days(stays: Stays, home: int, offsets: Int64s, person: Int64s, date: Int
             if end_s <= OPEN_S:
                 continue
             days_since = today - date[days - 1] if days and person[days - 1] == who else -1
-            if days_since == 1 and start_s == OPEN_S and next_date > today and end_s < CLOSE_S - SLOT_S:
+            trails_off = next_date > today and end_s < CLOSE_S - SLOT_S
+            if days_since == 1 and trails_off and (start_s == OPEN_S or is_last):
                 continue  # The morning after a recorded day is not another day.
             if days_since != 0:
                 offsets[days], person[days], date[days] = count, who, today

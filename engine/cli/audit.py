@@ -20,9 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="audit each run's first N person-days (default: 100000)",
     )
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="for the attackers (default: 0)")
-    parser.add_argument(
-        "--timezone", metavar="NAME", help="the local clock for times with a UTC offset (default: the run's)"
-    )
+    parser.add_argument("--timezone", metavar="NAME", help="the local time zone, for stays written in UTC")
     parser.add_argument("--json", action="store_true", help="print JSON instead of sentences")
 
 

@@ -13,9 +13,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--run-population", metavar="FILE", help="the same for the generated people, if they are others"
     )
-    parser.add_argument(
-        "--timezone", metavar="NAME", help="the local clock for times with a UTC offset (default: the run's)"
-    )
+    parser.add_argument("--timezone", metavar="NAME", help="the local time zone, for stays written in UTC")
+    parser.add_argument("--city", metavar="FILE", help="places, to infer intentions for stays that have none")
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
 
 
@@ -27,6 +26,7 @@ def run(args: argparse.Namespace) -> None:
         args.real_stays,
         population=args.population,
         run_population=args.run_population,
+        city=args.city,
         timezone=args.timezone,
     )
     print(json.dumps(evaluation.to_dict(), indent=2) if args.json else evaluation)

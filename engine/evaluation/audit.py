@@ -41,10 +41,11 @@ class Audit:
                     f"{overlap.closest:.1%} with the closest day; {overlap.copies:.2%} of days are copies."
                 )
         if attack := self.membership:
+            verdict = "the run LEAKS its sample" if attack.leaks else "no leak shows"
             yield (
                 f"Membership inference on {attack.people:,} people a side: logistic regression "
-                f"{attack.logistic_regression:.1%}, random forest {attack.random_forest:.1%}. Guessing reaches "
-                f"{attack.chance_limit:.1%}, so {'the run LEAKS its sample' if attack.leaks else 'no leak shows'}."
+                f"{attack.logistic_regression:.1%}, random forest {attack.random_forest:.1%}. "
+                f"Guessing reaches {attack.chance_limit:.1%}, so {verdict}."
             )
         for side, diversity in (("generated", self.diversity), ("sample", self.sample_diversity)):
             if diversity:
@@ -81,7 +82,7 @@ def audit(
         raise InputError("--max-days must be at least 1, and --seed at least 0.")
     sources = [Source(run, "the generated stays", timezone) for run in runs]
     real = {
-        role: Source(stays, f"the {role}", timezone or sources[0].timezone)
+        role: Source(stays, f"the {role}", timezone)
         for role, stays in (("sample", sample), ("holdout", holdout))
         if stays is not None
     }

@@ -39,12 +39,15 @@ def compare(generated: Source, real_source: Source, population: Any, run_populat
         roster = roster and roster.standardised()
         own_roster = None if run_population is None else Roster.read(run_population).standardised()
     weight, group = roster.describe(real) if roster else _anonymous(real)
-    bins = Bins(labels, max(len(Employment), int(roster.group.max()) + 1 if roster else 0), plane_of(real))
+    groups = max(len(Employment), int(roster.group.max()) + 1 if roster else 0)
+    bins = Bins(labels, groups, plane_of(real), not (generated.inferred or real_source.inferred))
 
     def described() -> Iterator[_Described]:
         return _describe(generated, labels, own_roster, grouped=bool(group.any()))
 
-    notes = []
+    notes = (
+        [] if bins.gaps_are_travel else ["Intentions are inferred, and gaps between stays are not counted."]
+    )
     tally = _tally_paired(described(), real, bins) if same_people else None
     if tally:
         notes.append("Each real day is compared with the same person's generated day of that weekday.")
@@ -53,7 +56,7 @@ def compare(generated: Source, real_source: Source, population: Any, run_populat
     if not tally.days:
         raise generated.empty_error()
 
-    covered = tally.weight.any(axis=0)[real.weekend.astype(np.int64)]
+    covered = (tally.weight.sum(axis=0) > 0)[real.weekend.astype(np.int64)]
     kinds = ("weekdays", "weekend days") if tally.weight[:, 0].any() else ("weekend days", "weekdays")
     if not covered.any():
         notes.append("Generated {} are compared with real {}, since there are no others.".format(*kinds))
@@ -89,7 +92,7 @@ def _tally_paired(batches: Iterator[_Described], real: Days, bins: Bins) -> Tall
     for days, weight, group in batches:
         wanted = observed[positions_in(real.person_ids, days.person_ids)[days.person], days.weekday]
         chosen = _earlier_alike(7 * days.person + days.weekday) < wanted
-        paired += np.count_nonzero(chosen)
+        paired += int(chosen.sum())
         tally.add(days, weight * chosen, group)
     return tally if paired >= _PAIRED_SHARE * len(real) else None
 

@@ -3,6 +3,7 @@
 Sleep counts as home, and consecutive stays at one place are one visit.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ from copb.errors import InputError
 from copb.intentions import BUILT_IN
 from copb.kernels.arrays import Bools, Floats, Int32s, Int64s, Keys, read_only
 from copb.kernels.days import CLOSE_S, SLOTS, UNLABELLED, Stays, Visits, cut_days, fill_slots
+from copb.tables.columns import to_numpy
 
 TRAVEL = "travel"
 LONGEST_STAY_DAYS = 366
@@ -37,9 +39,7 @@ class Labels:
 
     def codes(self, column: pa.ChunkedArray) -> Int32s:
         known = {name: code for code, name in enumerate(self.names)}
-        words, positions = dictionary_of(column)
-        codes = [known.get(_canonical(word), len(known)) for word in words]
-        return np.array([*codes, UNLABELLED], np.int32).take(positions)
+        return codes_of(column, lambda word: known.get(_canonical(word), len(known)))
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Days:
 
     @property
     def weekend(self) -> Bools:
-        return self.weekday > 4
+        return is_weekend(self.date)
 
     def place_keys(self) -> Keys:
         """For each visit, a hash of its coordinates."""
@@ -117,18 +117,23 @@ def numbers(table: pa.Table, name: str) -> Floats:
     """A column as floats, with NaN where it is null or absent."""
     if not has(table, name):
         return read_only(np.full(len(table), np.nan))
-    return read_only(table[name].cast(pa.float64()).to_numpy())
+    return read_only(np.asarray(table[name].cast(pa.float64()), np.float64))
 
 
 def seconds(timestamps: pa.ChunkedArray) -> Int64s:
-    return read_only(timestamps.cast(pa.timestamp("s")).cast(pa.int64()).to_numpy())
+    return read_only(to_numpy(timestamps.cast(pa.timestamp("s")).cast(pa.int64())))
 
 
-def dictionary_of(column: pa.ChunkedArray) -> tuple[list[Any], Int32s]:
-    """A column's values, and each row's position among them. A null's position is one past the last."""
+def is_weekend(date: Int64s) -> Bools:
+    return (date + _THURSDAY) % 7 > 4
+
+
+def codes_of(column: pa.ChunkedArray, code: Callable[[Any], int]) -> Int32s:
+    """Each row's code, asking once for each distinct value. A null is UNLABELLED."""
     encoded = column.combine_chunks().dictionary_encode()
-    values = encoded.dictionary.to_pylist()
-    return values, encoded.indices.cast(pa.int32()).fill_null(len(values)).to_numpy()
+    codes = np.array([*map(code, encoded.dictionary.to_pylist()), UNLABELLED], np.int32)
+    result: Int32s = codes.take(to_numpy(encoded.indices.cast(pa.int32()).fill_null(-1)))
+    return result
 
 
 def _canonical(label: object) -> str:

@@ -10,6 +10,7 @@ from copb.evaluation import metrics
 from copb.evaluation.comparison import Comparison, compare
 from copb.evaluation.sources import Source
 from copb.evaluation.tally import Tally
+from copb.places.city import City
 
 FLOOR_SPLITS = 8
 
@@ -62,7 +63,7 @@ class Evaluation:
         rows = [("metric", "score", "floor", "", "compares"), *self.rows()]
         return "\n".join(
             [
-                f"{self.generated_days:,} generated days against {self.real_days:,} real days. Lower is better.",
+                f"{self.generated_days:,} generated days against {self.real_days:,} real; lower is better.",
                 *("{:<10}{:>9}{:>10}  {:<6}{}".format(*row) for row in rows),
                 *self.notes,
             ]
@@ -75,16 +76,21 @@ def evaluate(
     *,
     population: Any = None,
     run_population: Any = None,
+    city: Any = None,
     timezone: str | None = None,
 ) -> Evaluation:
     """Scores `run` (a Run, its folder, or any file or table of stays) against `real_stays`.
 
     `population` gives the real people's survey weights and employment by `person_id`, and the generated
-    people's too if it lists them; `run_population` gives theirs otherwise. Times that carry a UTC offset
-    are read on the clock of `timezone`, by default the run's.
+    people's too if it lists them; `run_population` gives theirs otherwise. With `city` (a City or its file),
+    stays without intentions get inferred ones. `timezone` is the local clock for stays written in UTC.
     """
     generated = Source(run, "the generated stays", timezone)
-    real = Source(real_stays, "the real stays", timezone or generated.timezone)
+    real = Source(real_stays, "the real stays", timezone)
+    if city is not None:
+        city = city if isinstance(city, City) else City.load(city)
+        generated.infer_intentions(city)
+        real.infer_intentions(city)
     return assess(compare(generated, real, population, run_population))
 
 
@@ -99,7 +105,7 @@ def assess(comparison: Comparison) -> Evaluation:
 
 
 def _floors(comparison: Comparison) -> dict[str, float]:
-    """Mean scores over random splits of the real people: into halves, or so that one part is the run's size."""
+    """Mean scores over random splits of the real people, into halves or with one part the run's size."""
     days, weight, group = comparison.real_days, comparison.real_weight, comparison.real_group
     people = np.unique(days.person[weight > 0])
     if len(people) < 2:
@@ -129,6 +135,8 @@ def _caveats(comparison: Comparison, scores: dict[str, float]) -> list[str]:
     if "itdType" not in scores:
         side = "generated" if real.labelled else "real"
         notes.append(f"The {side} stays have no intentions, so itdErr, itdType and timeUse are not scored.")
+        if "radius" in scores:
+            notes.append("`copb evaluate --city FILE` infers them from the places.")
     return notes
 
 

@@ -26,7 +26,7 @@ METRICS = {
 }
 PAPER_METRICS = tuple(METRICS)[:8]
 TOP_PLACES = 100
-_SLACK = 0.01
+_SLACK = 0.005
 
 
 def histograms(tally: Tally) -> dict[str, Floats]:

@@ -1,5 +1,6 @@
 """Who the people behind the days are: their survey weights and employment groups."""
 
+import itertools
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from copb.errors import InputError
-from copb.evaluation.days import Days, dictionary_of, has, numbers
+from copb.evaluation.days import Days, codes_of, has, numbers
 from copb.evaluation.sources import Source
 from copb.kernels.arrays import Floats, Int32s, Int64s
 from copb.people.table import read_people
@@ -36,15 +37,12 @@ class Roster:
         weight = numbers(table, "weight") if has(table, "weight") else np.ones(len(table))
         if not has(table, "employment"):
             return cls(name, table, weight, standard_groups(table))
-        words, positions = dictionary_of(table["employment"])
-        return cls(name, table, weight, (positions + 1) % (len(words) + 1))
+        groups = itertools.count()
+        return cls(name, table, weight, codes_of(table["employment"], lambda _: next(groups)) + 1)
 
     def standardised(self) -> "Roster":
         """With groups that mean the same in any population, however it words them."""
         return replace(self, group=standard_groups(self.table))
-
-    def lists(self, ids: pa.Array) -> bool:
-        return bool((positions_in(self.table["person_id"], ids) >= 0).all())
 
     def describe(self, days: Days) -> tuple[Floats, Int32s]:
         """Each day's weight and group."""
@@ -73,14 +71,14 @@ def shares_people(generated: Source, real: Days, roster: Roster | None) -> bool:
 
     They are if all are known, and they include either every real person or none.
     """
-    if generated.run and generated.run.manifest["settings"].get("people") is not None:
+    if generated.run and generated.run.manifest.get("people_drawn"):
         return False
     known_ids = roster.table["person_id"] if roster else real.person_ids
     real_people = 0
     for ids in _person_ids(generated):
         if (positions_in(known_ids, ids) < 0).any():
             return False
-        real_people += np.count_nonzero(positions_in(real.person_ids, ids) >= 0)
+        real_people += int((positions_in(real.person_ids, ids) >= 0).sum())
     return real_people in (0, len(real.person_ids))
 
 

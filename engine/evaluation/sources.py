@@ -8,8 +8,10 @@ from typing import Any
 import pyarrow as pa
 
 from copb.errors import InputError
-from copb.evaluation.days import Days, Labels, cut
-from copb.runs.folder import Run
+from copb.evaluation.days import Days, Labels, cut, has
+from copb.evaluation.labelling import with_inferred_intentions
+from copb.places.city import City
+from copb.runs.folder import MANIFEST, Run
 from copb.tables.stays import read_stays
 
 
@@ -20,13 +22,19 @@ class Source:
         """`role` names a table in memory in errors. `timezone` is for times that carry a UTC offset."""
         self.name = os.fspath(source) if isinstance(source, str | os.PathLike) else role
         if isinstance(source, str | os.PathLike):
-            if (Path(source) / "run.json").exists():
+            if (Path(source) / MANIFEST).exists():
                 source = Run.open(Path(source))
             elif (Path(source) / "stays").is_dir():
                 source = Path(source) / "stays"
         self.run = source if isinstance(source, Run) else None
         self._table = None if self.run else read_stays(source, timezone=timezone)
-        self.timezone = self.run.timezone if self.run else timezone
+        self.inferred = False
+        """Whether its intentions were inferred, and not given."""
+
+    def infer_intentions(self, city: City) -> None:
+        """Labels a table that has coordinates and no intentions."""
+        if self._table is not None and has(self._table, "lon") and not has(self._table, "intention"):
+            self._table, self.inferred = with_inferred_intentions(self._table, city, self.name), True
 
     def stays(self) -> Iterator[pa.Table]:
         return self.run.parts("stays") if self.run else iter([self._table])

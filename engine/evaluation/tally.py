@@ -32,6 +32,8 @@ class Bins:
     """How many employment groups there are. Each has a weekday and a weekend."""
     plane: Plane | None
     """None if the real days have no coordinates."""
+    gaps_are_travel: bool
+    """In phone traces they are mostly unobserved time."""
 
 
 def plane_of(days: Days) -> Plane | None:
@@ -71,10 +73,11 @@ class Tally:
         return self
 
     def time_use(self) -> Floats:
-        """Groups x (weekday, weekend) x half hours x intentions: weights, with the gaps as travel."""
+        """Groups x (weekday, weekend) x half hours x intentions: the weight of those so engaged."""
         present = np.cumsum(self.schedules.slot_changes, axis=1)[:, :SLOTS]
-        travelling = self.weight.reshape(-1, 1) - present.sum(axis=2)
-        present[:, :, self.bins.labels.names.index(TRAVEL)] += travelling
+        if self.bins.gaps_are_travel:
+            travelling = self.weight.reshape(-1, 1) - present.sum(axis=2)
+            present[:, :, self.bins.labels.names.index(TRAVEL)] += travelling
         # Joining and leaving weights cancel only to within rounding.
         present[present < 1e-9 * self.weight.reshape(-1, 1, 1)] = 0
         return present[:, :, :-1].reshape(self.bins.groups, 2, SLOTS, -1)
