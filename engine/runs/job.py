@@ -123,6 +123,11 @@ class Job:
 
             require_cap(self.settings, lambda: planner.estimate(self.parts()))
 
+    def notes(self) -> list[str]:
+        """What the run has had to assume so far."""
+        talk = self.llm_planner.notes if self.llm_planner else ()
+        return [self.calibration.note, *self.population.notes, *self.grounder.notes, *talk]
+
     def manifest(self) -> dict[str, Any]:
         """run.json before any part is written. A resume must match its settings and inputs."""
         places = self.city.places
@@ -141,20 +146,23 @@ class Job:
             }
             | {name: getattr(self.settings, name) for name in shaping},
             "inputs": self._input_digests(),
+            "people_drawn": self._people_drawn(),
             "timezone": self.timezone,
             "city": {"source": places.source, "places": len(self.city), "synthetic": places.synthetic},
             "intentions": list(self.city.intentions.names),
             "planner": self._describe_planner(),
             "skipped": {"places": places.skipped, "population": self.population.skipped},
-            "notes": [
-                self.calibration.note,
-                *self.population.notes,
-                *self.grounder.notes,
-                *(self.llm_planner.notes if self.llm_planner else ()),
-            ],
+            "notes": self.notes(),
             "counts": {},
             "usage": {},
         }
+
+    def _people_drawn(self) -> bool:
+        """Whether person_id merely counts residents, and so says nothing about whom they match elsewhere."""
+        if self._saved and self.settings.population is None:
+            saved = self._saved.manifest
+            return bool(saved["people_drawn"] or self.population.size > saved["settings"]["people"])
+        return self.settings.people is not None or self.settings.population is None
 
     def _input_digests(self) -> dict[str, str]:
         settings = self.settings

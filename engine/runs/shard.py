@@ -31,7 +31,7 @@ async def write_shard(job: Job, manifest: dict[str, Any], lock_wait_s: float = 0
             finally:
                 if job.llm_planner and (usage := job.llm_planner.usage()):
                     writer.record_usage(usage)
-                run = update_manifest(out)
+                run = update_manifest(out, job.notes())
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise RunStopped(

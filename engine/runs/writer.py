@@ -6,7 +6,7 @@ run.json's totals are always added up afresh from those records, so a killed sha
 
 import json
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -83,11 +83,11 @@ def add_up(totals: dict[str, Any], more: Mapping[str, Any]) -> dict[str, Any]:
     return totals
 
 
-def update_manifest(folder: Path) -> Run:
+def update_manifest(folder: Path, notes: Sequence[str] = ()) -> Run:
     """Bring run.json's totals up to date with every shard's records."""
     with FileLock(folder / _PROGRESS / _MANIFEST_LOCK):
         manifest = read_manifest(folder)
-        manifest.update(counts={}, usage={})
+        manifest.update(counts={}, usage={}, notes=list(dict.fromkeys([*manifest["notes"], *notes])))
         for path in sorted((folder / _PROGRESS).glob("part-*.json")):
             add_up(manifest["counts"], json.loads(path.read_bytes()))
         for path in sorted((folder / _PROGRESS).glob("shard-*.json")):
