@@ -22,24 +22,26 @@ MOST_STEPS = MOST_TRIPS + 4
 
 # Codes of copb.intentions. As the place that a trip leaves, SLEEP is home before the day's first trip.
 WORK, HOME, SLEEP, INTENTIONS = 0, 1, 7, 10
-UNKNOWN_GROUP, CHILDREN, GROUPS = 0, 2, 6
+CHILDREN, GROUPS = 2, 6
 TRIPS_LEFT_CLASSES = 5
 DAY_OFF, WORK_AHEAD, WORK_DONE, DUTIES = range(4)
 
 TRAVEL_ALLOWANCE_S = 900
 SHORTEST_SPAN_S = 300
+LAST_TRIP_S = 23 * HOUR_S
+"""A trip that leaves later is the day's last: more would pile up before midnight."""
 
 # How often a draw repeats the person's own habit. A one-day survey cannot measure these.
-WORKS_AS_USUAL, TRAVELS_AS_USUAL, KEEPS_USUAL_HOURS = 0.7, 0.35, 0.85
-HABIT_WOBBLE = 0.06
+WORKS_AS_USUAL, TRAVELS_AS_USUAL, KEEPS_USUAL_HOURS = 0.7, 0.35, 0.9
+HABIT_WOBBLE = 0.04
 
 BEDTIME_S, WAKING_S = 23 * HOUR_S, 7 * HOUR_S
 CHILD_EARLIER_S, WEEKEND_LATER_S = 5400, 2700
-PERSONAL_SHIFT_S, NIGHTLY_SHIFT_S = 5400, 1800
+PERSONAL_SHIFT_S, NIGHTLY_SHIFT_S = 4500, 1800
 SHORTEST_ROUTINE_S, LONGEST_ROUTINE_S = 1500, 4500
 
 # Numbers of the keys under a person's. Dates are far larger, and trips left are 1 to MOST_TRIPS.
-_SLEEP_KEY, _WORKS_KEY, _TRAVELS_KEY, _LEAVES_KEY = 20, 21, 23, 25
+_WORKS_KEY, _TRAVELS_KEY, _LEAVES_KEY = 20, 22, 24
 
 
 class Tables(NamedTuple):
@@ -139,8 +141,8 @@ def fill_plans(
     count = steps.offsets[0] = 0
     for person in range(len(group)):
         person_key = child_key(key, first_number + person)
-        draw, sleep_key = uniform(child_key(person_key, _SLEEP_KEY))
-        personal = draw - uniform(sleep_key)[0]
+        draw, sleep_key = uniform(child_key(person_key, _LEAVES_KEY))
+        personal = 2.0 * draw - 1.0  # those who leave early also sleep early
         usual_bed_s = BEDTIME_S - (group[person] == CHILDREN) * CHILD_EARLIER_S
         shift_s = _sleep_shift_s(personal, child_key(sleep_key, first_ordinal), is_weekend[0])
         bed_s, back_s = usual_bed_s + shift_s, 0
@@ -185,7 +187,7 @@ def fill_plans(
                     break
                 count = _add(steps, count, shown, start_s, leave_s)
 
-                if left > 1 and leave_s > MIDNIGHT_S - 2 * SHORTEST_SPAN_S:  # no time for more
+                if left > 1 and leave_s > LAST_TRIP_S:
                     situation -= min(left, TRIPS_LEFT_CLASSES) - 1
                     left = 1
                 draw, day_key = uniform(day_key)

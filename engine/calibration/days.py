@@ -10,12 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from copb.calibration import labels
-from copb.calibration.habits_model import NEVER_WORK
-from copb.calibration.labels import HOUR_S, UNLABELLED, Visits
+from copb.calibration.labels import UNLABELLED, Visits
 from copb.errors import InputError
 from copb.intentions import ERRANDS, HOME, WORK, Intentions
 from copb.kernels.arrays import Bools, Floats, Int8s, Int32s, Int64s
-from copb.kernels.planner import OPEN_S
+from copb.kernels.planner import HOUR_S, OPEN_S
 from copb.people.traits import read_traits
 from copb.places.city import City
 from copb.planning.plans import DAY_S
@@ -23,6 +22,7 @@ from copb.planning.plans import DAY_S
 LONGEST_TRIP_S = HOUR_S
 LONGEST_GAP_S = 12 * HOUR_S
 SHORTEST_DAY_S = 8 * HOUR_S
+LONGEST_STAY_DAYS = 90
 _FIRST_ORDINAL = date(1970, 1, 1).toordinal()
 
 
@@ -50,7 +50,7 @@ class ObservedDays:
     start_s: Floats
     end_s: Floats
     place: Int64s
-    """Equal for one person's stays at one place."""
+    """Equal for one person's stays at one place, and -1 at home."""
     lon: Floats
     lat: Floats
     city_row: Int32s
@@ -95,33 +95,26 @@ def observed_days(
     person = person_ids.indices.to_numpy().astype(np.int64)
     who = _people(person_ids.dictionary, people, source, notes)
     start_s, end_s = (_seconds(stays[side]) for side in ("start", "end"))
+    for row in np.flatnonzero(end_s - start_s > LONGEST_STAY_DAYS * DAY_S)[:1]:
+        whose, start, end = (stays[name][row] for name in ("person_id", "start", "end"))
+        raise InputError(
+            f"{source}: person {whose} stays from {start} to {end}, over {LONGEST_STAY_DAYS} days"
+        )
     start_s, end_s, set_out_s = _in_sequence(person, start_s, end_s)
     lon, lat = _numbers(stays, "lon"), _numbers(stays, "lat")
-    place = _places(stays, person, lon, lat)
-    rows = np.full(len(lon), -1, np.int32) if city is None else labels.nearest_rows(city, lon, lat)
-
-    intention = np.full(len(lon), UNLABELLED, np.int8)
-    if "intention" in stays.column_names:
-        known = intentions or (Intentions() if city is None else city.intentions)
-        intention, unknown = labels.given_intentions(stays["intention"], known)
-        if unknown:
-            shown = ", ".join(map(repr, unknown[:5]))
-            notes.append(f"Stays labelled {shown} were taken as unlabelled: they are not intentions.")
-    labelled = bool(np.count_nonzero(intention != UNLABELLED) * 2 > len(intention))
+    place, has_place = _places(stays, person, lon, lat)
     # What a gap has beyond a plausible trip counts towards the stay that follows it.
-    visits = Visits(person, np.fmin(start_s, set_out_s + LONGEST_TRIP_S), end_s, place, lon, lat)
-    at_given_home = labels.near(lon, lat, who.home_lon[person], who.home_lat[person])
-    intention = labels.with_homes(intention, visits, at_given_home)
-    if not np.any(intention == HOME):
-        raise InputError(f"{source}: no stay is at home; give each an intention, a poi_id, or lon and lat")
-    if not labelled:
-        intention = labels.with_workplaces(intention, visits, who.employment[person])
+    visits = Visits(person, np.fmin(start_s, set_out_s + LONGEST_TRIP_S), end_s, place, has_place, lon, lat)
+
+    rows, by_place = np.full(len(lon), -1, np.int32), np.full(len(lon), UNLABELLED, np.int8)
     if city is not None:
-        intention = np.where(intention == UNLABELLED, labels.outings_by_place(city, rows), intention)
-    intention = np.where(intention == UNLABELLED, labels.outings_by_time(visits), intention)
-    intention[(intention == WORK) & np.isin(who.employment[person], NEVER_WORK)] = ERRANDS
-    place = np.where(place < 0, place.max() + 1 + np.arange(len(place)), place)
-    place[intention == HOME] = -1
+        rows = labels.nearest_rows(city, lon, lat)
+        by_place = labels.outings_by_place(city, rows)
+    known = intentions or (Intentions() if city is None else city.intentions)
+    given = _given_labels(stays, known, bool(has_place.any()), source, notes)
+    at_given_home = labels.near(lon, lat, who.home_lon[person], who.home_lat[person])
+    intention = labels.inferred(given, visits, at_given_home, who.employment[person], by_place)
+    place = np.where(intention == HOME, -1, place)
 
     stay, day_number = _cut_into_days(person, start_s, end_s, set_out_s)
     if not len(stay):
@@ -153,7 +146,7 @@ def observed_days(
         mode=stays["mode"].combine_chunks().cast(pa.string()).take(stay)
         if "mode" in stays.column_names
         else pa.nulls(len(stay), pa.string()),
-        labelled=labelled,
+        labelled=labels.mostly_labelled(given),
         notes=notes,
     )
 
@@ -162,7 +155,9 @@ def observed_from_plans(plans: pa.Table, people: pa.Table | None, intentions: In
     """The days that a run's `plans` table describes, given its `people` table."""
     start_s = _seconds(plans["date"]) + _numbers(plans, "start_s")
     times = {"start": start_s, "end": start_s + _numbers(plans, "duration_s")}
-    stays = plans.select(["person_id", "intention"])
+    intention = plans["intention"].cast(pa.string())
+    workplace = pc.if_else(pc.equal(intention, "work"), intention, None)
+    stays = pa.table({"person_id": plans["person_id"], "intention": intention, "poi_id": workplace})
     for side, seconds in times.items():
         stays = stays.append_column(side, pa.array(seconds.astype("datetime64[s]")))
     stays = stays.sort_by([("person_id", "ascending"), ("start", "ascending")])
@@ -187,7 +182,7 @@ def _differs(values: Int64s) -> Bools:
 def _relative(weight: Floats, source: str) -> Floats:
     if not weight.sum() > 0:
         raise InputError(f"{source}: everyone in it has a weight of zero")
-    return weight / weight.mean()
+    return weight / float(weight.mean())
 
 
 def _people(ids: pa.Array, people: pa.Table | None, source: str, notes: list[str]) -> _People:
@@ -210,6 +205,20 @@ def _people(ids: pa.Array, people: pa.Table | None, source: str, notes: list[str
     return _People(weight, traits.employment, traits.age_years, *homes)
 
 
+def _given_labels(
+    stays: pa.Table, intentions: Intentions, has_places: bool, source: str, notes: list[str]
+) -> Int8s:
+    if "intention" not in stays.column_names:
+        return np.full(stays.num_rows, UNLABELLED, np.int8)
+    given, unknown = labels.given_intentions(stays["intention"], intentions)
+    shown = ", ".join(map(repr, unknown[:5]))
+    if unknown and not (has_places or np.any(given == HOME)):
+        raise InputError(f"{source}: it has intentions such as {shown}; use {', '.join(intentions.names)}")
+    if unknown:
+        notes.append(f"Stays labelled {shown} were taken as unlabelled: they are not intentions.")
+    return given
+
+
 def _in_sequence(person: Int64s, start_s: Floats, end_s: Floats) -> tuple[Floats, Floats, Floats]:
     """Starts and ends with overlaps given to the earlier stay, and when the stay before each one ended."""
     end_s = np.maximum(start_s, end_s)
@@ -221,8 +230,8 @@ def _in_sequence(person: Int64s, start_s: Floats, end_s: Floats) -> tuple[Floats
     return np.fmax(start_s, before_s), end_s, np.where(follows, before_s, np.nan)
 
 
-def _places(stays: pa.Table, person: Int64s, lon: Floats, lat: Floats) -> Int64s:
-    """Numbers each person's places, by poi_id or else by nearness. A stay with neither gets -1."""
+def _places(stays: pa.Table, person: Int64s, lon: Floats, lat: Floats) -> tuple[Int64s, Bools]:
+    """Numbers each person's places, by poi_id or else by nearness, and tells which stays have either."""
     place = np.full(len(lon), -1)
     if "poi_id" in stays.column_names:
         poi = stays["poi_id"].combine_chunks().dictionary_encode().indices.fill_null(-1).to_numpy()
@@ -234,7 +243,7 @@ def _places(stays: pa.Table, person: Int64s, lon: Floats, lat: Floats) -> Int64s
         joins = labels.near(lon[left], lat[left], lon[seed], lat[seed])
         place[left[joins]] = len(place) + seed[joins]
         left = left[~joins]
-    return place
+    return np.where(place < 0, len(place) + np.arange(len(place)), place), place >= 0
 
 
 def _homes(who: _People, visits: Visits, intention: Int8s) -> tuple[Floats, Floats]:
@@ -270,10 +279,8 @@ def _cut_into_days(
 
 
 def _one_workplace(intention: Int8s, opens_day: Bools, length_s: Floats) -> Int8s:
-    """A resident has one workplace, so of work stays in a row all but the longest become errands."""
-    at_work = intention == WORK
-    opens_run = opens_day | ~at_work | ~np.roll(at_work, 1)
-    run = np.cumsum(opens_run)
-    is_longest = np.zeros(len(run), bool)
-    is_longest[np.lexsort((-length_s, run))[opens_run]] = True
-    return np.where(is_longest, intention, ERRANDS).astype(np.int8)
+    """A resident has one workplace, so of two work stays in a row the shorter becomes an errand."""
+    second = np.flatnonzero((intention == WORK) & (np.roll(intention, 1) == WORK) & ~opens_day)
+    intention = intention.copy()
+    intention[second - (length_s[second] > length_s[second - 1])] = ERRANDS
+    return intention

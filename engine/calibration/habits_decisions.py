@@ -61,7 +61,7 @@ def decisions_in(days: ObservedDays) -> Decisions:
         "next": goal,
     }
     ends_away = (done == trip_count[day] - 1) & (goal != HOME)
-    away = np.bincount(goal[ends_away], weight[day][ends_away], planner.INTENTIONS)
+    away = np.bincount(goal[ends_away], weight[day][ends_away], planner.INTENTIONS).astype(float)
     return Decisions(Cases(patterns, weight), Cases(trips, weight[day]), _nights_away(days, weight, away))
 
 
@@ -105,7 +105,9 @@ def _nights_away(days: ObservedDays, weight: Floats, away_at_midnight: Floats) -
     np.add.at(counts, (days.intention[seen], slot[seen]), weight[day][seen])
 
     unseen = away_at_midnight * max(0.0, 1 - counts.sum() / max(away_at_midnight.sum(), 1e-9))
-    spread = np.minimum(np.arange(OPEN_S // OVERNIGHT_SLOT_S) + 0.5, 2)  # rises gently, so midnight has no peak
+    spread = np.minimum(
+        np.arange(OPEN_S // OVERNIGHT_SLOT_S) + 0.5, 2
+    )  # rises gently, so midnight has no peak
     counts[:, : len(spread)] += np.outer(unseen, spread / spread.sum())
     here, overnight = np.indices(counts.shape).reshape(2, -1)
     return Cases({"here": here, "overnight": overnight}, counts.ravel())

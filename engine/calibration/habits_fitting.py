@@ -100,7 +100,9 @@ def _likeliest(
             (odds, np.bincount(cells.ravel(), values.ravel(), math.prod(odds.shape)))
             for odds, cells in lookups
         )
-        return np.concatenate([odds.per_parameter(table.reshape(odds.shape)) for odds, table in tables])
+        return np.concatenate(
+            [odds.per_parameter(table.astype(float).reshape(odds.shape)) for odds, table in tables]
+        )
 
     # Steps are scaled by each parameter's evidence, without which the search takes many times as long.
     scale = (precision + per_parameter(counts)) ** -0.5

@@ -78,14 +78,14 @@ class LogOdds:
         return np.concatenate([np.full(math.prod(term.shape), term.spread) for term in self.terms])
 
     def table(self, parameters: Floats) -> Floats:
-        total = np.zeros(self.shape)
+        total = np.zeros(())  # it grows to the full shape late, which saves most of the additions
         for term in self.terms:
             values, parameters = np.split(parameters, [math.prod(term.shape)])
             values = values.reshape(term.shape)
             for factor in term.factors:
                 values = np.tensordot(values, factor.basis, (0, 1))
-            total += np.expand_dims(values, self._unused_by(term))
-        return total
+            total = total + np.expand_dims(values, self._unused_by(term))
+        return np.broadcast_to(total, self.shape)
 
     def per_parameter(self, table: Floats) -> Floats:
         """The transpose of `table`: it turns a gradient over the table into one over the parameters."""
@@ -152,6 +152,7 @@ PATTERN = LogOdds(
         _term(1.5, _WEEKEND, _GROUP, _WORKS),
         _term(0.4, _WEEKEND, _GROUP, _WORKS, _FEW_TRIPS),
         _term(0.15, _WEEKEND, _AGE, _FEW_TRIPS),
+        _term(0.25, _WEEKEND, _each("group"), _AGE, _curve("trips", [0, 2])),
         _term(0.4, _WEEKEND, _each("group"), _AGE, _WORKS),
     ),
 )
@@ -159,45 +160,45 @@ CLOCK = LogOdds(
     "clock",
     (*SITUATION, "slot"),
     (
-        _term(1.0, _ROLE, _ROUGH_CLOCK),
-        _term(1.0, _ROLE, _DUTY, _ROUGH_CLOCK),
-        _term(0.4, _ROLE, _DUTY, _HOURLY),
-        _term(0.7, _LEFT, _ROUGH_CLOCK),
-        _term(1.0, _LEFT, _LATE),
-        _term(0.5, _ROLE, _DUTY, _LEFT, _ROUGH_CLOCK),
-        _term(0.3, _HERE, _HOURLY),
-        _term(0.4, _AT_WEEKEND, _ROLE, _DUTY, _ROUGH_CLOCK),
-        _term(0.5, _GROUP, _ROLE, _DUTY, _ROUGH_CLOCK),
-        _term(0.3, _GROUP, _ROLE, _HALF_HOURLY),
+        _term(0.7, _ROLE, _ROUGH_CLOCK),
+        _term(0.7, _ROLE, _DUTY, _ROUGH_CLOCK),
+        _term(0.3, _ROLE, _DUTY, _HOURLY),
+        _term(0.5, _LEFT, _ROUGH_CLOCK),
+        _term(0.7, _LEFT, _LATE),
+        _term(0.4, _ROLE, _DUTY, _LEFT, _ROUGH_CLOCK),
+        _term(0.25, _HERE, _HOURLY),
+        _term(0.3, _AT_WEEKEND, _ROLE, _DUTY, _ROUGH_CLOCK),
+        _term(0.4, _GROUP, _ROLE, _DUTY, _ROUGH_CLOCK),
+        _term(0.25, _GROUP, _ROLE, _HALF_HOURLY),
     ),
 )
 SPAN = LogOdds(
     "span",
     (*SITUATION, "slot"),
     (
-        _term(1.0, _ROLE, _ROUGH_SPAN),
-        _term(1.0, _HERE, _ROUGH_SPAN),
-        _term(0.4, _HERE, _SPAN),
-        _term(0.5, _HERE, _LEFT, _ROUGH_SPAN),
-        _term(0.5, _HERE, _DUTY, _ROUGH_SPAN),
-        _term(0.25, _AT_WEEKEND, _HERE, _ROUGH_SPAN),
-        _term(0.3, _GROUP, _ROLE, _SPAN),
+        _term(0.7, _ROLE, _ROUGH_SPAN),
+        _term(0.7, _HERE, _ROUGH_SPAN),
+        _term(0.3, _HERE, _SPAN),
+        _term(0.4, _HERE, _LEFT, _ROUGH_SPAN),
+        _term(0.4, _HERE, _DUTY, _ROUGH_SPAN),
+        _term(0.2, _AT_WEEKEND, _HERE, _ROUGH_SPAN),
+        _term(0.25, _GROUP, _ROLE, _SPAN),
     ),
 )
 NEXT = LogOdds(
     "next",
     (*SITUATION, "hour", "next"),
     (
-        _term(1.0, _NEXT),
-        _term(1.0, _DUTY, _LEFT, _NEXT),
-        _term(0.7, _ROLE, _DUTY, _LEFT, _NEXT),
-        _term(0.5, _HERE, _NEXT),
-        _term(0.3, _each("hour"), _NEXT),
-        _term(0.5, _DUTY, _ROUGH_HOUR, _NEXT),
-        _term(0.3, _LEFT, _ROUGH_HOUR, _NEXT),
-        _term(0.4, _AT_WEEKEND, _NEXT),
-        _term(0.25, _AT_WEEKEND, _ROUGH_HOUR, _NEXT),
-        _term(0.3, _GROUP, _DUTY, _NEXT),
+        _term(0.7, _NEXT),
+        _term(0.7, _DUTY, _LEFT, _NEXT),
+        _term(0.5, _ROLE, _DUTY, _LEFT, _NEXT),
+        _term(0.4, _HERE, _NEXT),
+        _term(0.25, _each("hour"), _NEXT),
+        _term(0.4, _DUTY, _ROUGH_HOUR, _NEXT),
+        _term(0.25, _LEFT, _ROUGH_HOUR, _NEXT),
+        _term(0.3, _AT_WEEKEND, _NEXT),
+        _term(0.2, _AT_WEEKEND, _ROUGH_HOUR, _NEXT),
+        _term(0.25, _GROUP, _DUTY, _NEXT),
     ),
 )
 OVERNIGHT = LogOdds(

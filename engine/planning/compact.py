@@ -21,7 +21,7 @@ _LEAST_LOG_ODDS = -35.0
 
 
 class CompactPlanner:
-    """Plans consecutive `dates`. A resident's plans depend only on the seed, their number and their traits."""
+    """Plans consecutive `dates`. A resident's plans do not depend on who is planned with them."""
 
     def __init__(
         self, habits: Habits, intentions: Intentions, traits: Traits, dates: Sequence[date], seed: int
@@ -80,7 +80,9 @@ def _tables(habits: Habits, intentions: Intentions) -> Tables:
 def _up_to(odds: Float32s) -> Float32s:
     """Cumulative shares without the last, which is 1, so that no draw can pass the end."""
     running = np.cumsum(odds, axis=-1)
-    return running[..., :-1] / np.maximum(running[..., -1:], np.finfo(np.float32).tiny)
+    return np.asarray(
+        running[..., :-1] / np.maximum(running[..., -1:], np.finfo(np.float32).tiny), np.float32
+    )
 
 
 def _variant_shares(intentions: Intentions) -> Floats:
