@@ -11,10 +11,10 @@ from typing import Any
 from copb.errors import CopbError, InputError, RunStopped
 from copb.places.city import City
 from copb.runs.background import BackgroundTask
-from copb.runs.folder import Run
+from copb.runs.folder import JOURNAL, Run
 from copb.runs.job import Job
 from copb.runs.settings import Progress, Settings
-from copb.runs.shard import JOURNAL, PROGRESS_INTERVAL_S, write_shard
+from copb.runs.shard import PROGRESS_INTERVAL_S, write_shard
 from copb.runs.writer import check_out, claim, residents_written, update_manifest
 
 try:

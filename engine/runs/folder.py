@@ -14,6 +14,7 @@ from copb.errors import InputError
 FORMAT = "copb run"
 FORMAT_VERSION = 1
 MANIFEST = "run.json"
+JOURNAL = "journal"
 TABLES = ("people", "plans", "stays")
 
 

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from copb.runs.background import BackgroundTask
-from copb.runs.folder import Run
+from copb.runs.folder import JOURNAL, Run
 from copb.runs.job import Job
 from copb.runs.settings import Settings
-from copb.runs.shard import JOURNAL, write_shard
+from copb.runs.shard import write_shard
 from copb.runs.writer import check_out
 
 

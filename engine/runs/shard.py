@@ -14,9 +14,8 @@ from copb.runs.job import Job
 from copb.runs.pipeline import run_parts
 from copb.runs.plan_tables import plans_to_rows
 from copb.runs.settings import Progress
-from copb.runs.writer import ShardWriter, claim, update_manifest
+from copb.runs.writer import ShardWriter, claim, unclaim_if_empty, update_manifest
 
-JOURNAL = "journal"
 PROGRESS_INTERVAL_S = 0.5
 
 
@@ -24,7 +23,7 @@ async def write_shard(job: Job, manifest: dict[str, Any], lock_wait_s: float = 0
     out = Path(job.settings.out)
     writer = ShardWriter(out, job.shard)
     try:
-        claim(out, manifest)
+        is_new = claim(out, manifest)
         with writer.locked(lock_wait_s):
             try:
                 await _write_missing_parts(job, writer)
@@ -32,6 +31,8 @@ async def write_shard(job: Job, manifest: dict[str, Any], lock_wait_s: float = 0
                 if job.llm_planner and (usage := job.llm_planner.usage()):
                     writer.record_usage(usage)
                 run = update_manifest(out, job.notes())
+                if is_new:
+                    unclaim_if_empty(run)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise RunStopped(

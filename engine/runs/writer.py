@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 
 from copb.errors import InputError
 from copb.files import written_whole
-from copb.runs.folder import MANIFEST, TABLES, Run, part_name, part_path, read_manifest
+from copb.runs.folder import JOURNAL, MANIFEST, TABLES, Run, part_name, part_path, read_manifest
 
 _PROGRESS = "progress"
 _MANIFEST_LOCK = "run.lock"
@@ -44,17 +44,27 @@ def check_out(folder: Path) -> dict[str, Any] | None:
     return None
 
 
-def claim(folder: Path, manifest: dict[str, Any]) -> None:
-    """Make `folder` this run's, or check that it already is."""
+def claim(folder: Path, manifest: dict[str, Any]) -> bool:
+    """Make `folder` this run's, or check that it already is. Returns whether the run is new."""
     check_out(folder)
     (folder / _PROGRESS).mkdir(parents=True, exist_ok=True)
     with FileLock(folder / _PROGRESS / _MANIFEST_LOCK):
-        if (folder / MANIFEST).exists():
-            _refuse_changes(folder, read_manifest(folder), manifest)
-        else:
+        if is_new := not (folder / MANIFEST).exists():
             _write_json(folder, folder / MANIFEST, manifest)
+        else:
+            _refuse_changes(folder, read_manifest(folder), manifest)
     for table in TABLES:
         (folder / table).mkdir(exist_ok=True)
+    return is_new
+
+
+def unclaim_if_empty(run: Run) -> None:
+    """Free the folder of a new run that wrote and spent nothing, so that a corrected command can use it."""
+    manifest = run.manifest
+    if manifest["settings"]["shards"] == 1 and not manifest["counts"] and not manifest["usage"].get("tokens"):
+        for name in (*TABLES, JOURNAL, _PROGRESS):
+            shutil.rmtree(run.folder / name, ignore_errors=True)
+        (run.folder / MANIFEST).unlink()
 
 
 def _refuse_changes(folder: Path, stored: dict[str, Any], wanted: dict[str, Any]) -> None:

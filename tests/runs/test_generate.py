@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import copb
 from copb.places.demo import demo_table
 from copb.runs import job
+from tests.llm.server import error, serving
 from tests.runs.checks import assert_days_are_possible, assert_same_rows, frame_of
 
 CITY = copb.demo_city(3000)
@@ -154,6 +155,16 @@ def test_a_folder_with_other_files_is_left_alone(tmp_path, name):
     with pytest.raises(copb.InputError, match=r"holds other files|not a run folder"):
         copb.generate(**WEEK, out=tmp_path)
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == [tmp_path / name]
+
+
+def test_a_run_that_fails_before_it_spends_anything_frees_its_folder(tmp_path):
+    with serving(
+        answer=lambda request: error(404, "no such model") if request["model"] == "typo" else None
+    ) as server:
+        job = {"city": CITY, "people": 20, "base_url": server.url, "out": tmp_path}
+        with pytest.raises(copb.CopbError, match="no such model"):
+            copb.generate(**job, llm="typo")
+        assert copb.generate(**job, llm="right").manifest["complete"]
 
 
 def test_a_second_writer_is_refused(tmp_path):
