@@ -33,11 +33,11 @@ def compare(generated: Source, real_source: Source, population: Any, run_populat
     labels, real = real_source.whole()
     roster = None if population is None else Roster.read(population)
     same_people = shares_people(generated, real, roster)
-    if run_population is None and same_people:
-        own_roster = roster
-    else:
-        roster = roster and roster.standardised()
-        own_roster = None if run_population is None else Roster.read(run_population).standardised()
+    own_roster = roster if same_people else None
+    if run_population is not None:
+        own_roster = Roster.read(run_population)
+    if not (roster and own_roster and roster.words == own_roster.words):
+        roster, own_roster = (each and each.standardised() for each in (roster, own_roster))
     weight, group = roster.describe(real) if roster else _anonymous(real)
     groups = max(len(Employment), int(roster.group.max()) + 1 if roster else 0)
     bins = Bins(labels, groups, plane_of(real), not (generated.inferred or real_source.inferred))

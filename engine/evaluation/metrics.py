@@ -71,8 +71,10 @@ def passes(name: str, score: float, floor: float) -> bool:
         return abs(score - floor) <= floor / 2 + _SLACK
     if name == "odSim":
         return score <= 2 * floor
-    worst = 1.0 if name == "timeUse" else math.log(2)
-    return score <= min(2 * floor + _SLACK, (floor + worst) / 2)
+    if name == "timeUse":
+        # A difference grows like the root of a divergence, so this is about as strict as the rule below.
+        return score <= min(1.5 * floor + _SLACK, (floor + 1) / 2)
+    return score <= min(2 * floor + _SLACK, (floor + math.log(2)) / 2)
 
 
 def jensen_shannon(first: Floats, second: Floats) -> float:

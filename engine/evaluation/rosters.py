@@ -1,6 +1,5 @@
 """Who the people behind the days are: their survey weights and employment groups."""
 
-import itertools
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -26,6 +25,8 @@ class Roster:
     table: pa.Table
     weight: Floats
     group: Int32s
+    words: tuple[Any, ...] = ()
+    """The table's own words for employment, if the groups go by them."""
 
     @classmethod
     def read(cls, source: Any) -> "Roster":
@@ -37,12 +38,12 @@ class Roster:
         weight = numbers(table, "weight") if has(table, "weight") else np.ones(len(table))
         if not has(table, "employment"):
             return cls(name, table, weight, standard_groups(table))
-        groups = itertools.count()
-        return cls(name, table, weight, codes_of(table["employment"], lambda _: next(groups)) + 1)
+        words = tuple(sorted(table["employment"].unique().drop_null().to_pylist()))
+        return cls(name, table, weight, codes_of(table["employment"], words.index) + 1, words)
 
     def standardised(self) -> "Roster":
         """With groups that mean the same in any population, however it words them."""
-        return replace(self, group=standard_groups(self.table))
+        return replace(self, group=standard_groups(self.table), words=())
 
     def describe(self, days: Days) -> tuple[Floats, Int32s]:
         """Each day's weight and group."""
@@ -71,7 +72,7 @@ def shares_people(generated: Source, real: Days, roster: Roster | None) -> bool:
 
     They are if all are known, and they include either every real person or none.
     """
-    if generated.run and generated.run.manifest.get("people_drawn"):
+    if generated.run and generated.run.manifest["people_drawn"]:
         return False
     known_ids = roster.table["person_id"] if roster else real.person_ids
     real_people = 0
