@@ -161,8 +161,10 @@ class BatchAsker:
             f"{len(self._pending):,} requests await answers in {files}. Run them as a batch, save the results "
             f"in {self._folder} under another name ending in .jsonl, and repeat this command."
         )
-        if self._written_before:
-            text += f" {self._written_before:,} were listed before: if their batch still runs, wait for it."
+        if repeated := self._written_before:
+            text += f" {repeated:,} were listed before: if their batch is still running, wait for it."
+        if self._cap_message:
+            text += " The cap leaves no room for more in this round."
         if self._last_fault:
             text += f" Some failed and are asked again ({self._last_fault})."
         return text

@@ -107,6 +107,11 @@ def _shared_fields(form: Form, options: LlmOptions, destination: Destination) ->
         body["response_format"] = {"type": "json_schema", "json_schema": named_schema}
     elif reply_format == "json_object":
         body["response_format"] = {"type": "json_object"}
+    if provider.breakpoint_models and re.match(provider.breakpoint_models, destination.model):
+        # Left implicit, every question would be written to the cache at a surcharge and never read.
+        body["prompt_cache_options"] = {"mode": "explicit"}
+        marked = [{"type": "text", "text": system, "prompt_cache_breakpoint": {"mode": "explicit"}}]
+        return body | {"messages": [{"role": "system", "content": marked}, question]}
     return body | {"messages": [{"role": "system", "content": system}, question]}
 
 

@@ -38,6 +38,8 @@ class Provider:
     reply_format: str = "json_schema"
     refused_keywords: frozenset[str] = frozenset()
     """JSON schema keywords that draw an error."""
+    breakpoint_models: str | None = None
+    """A pattern for the models that share a cached system text only if its end is marked."""
     token_charge: TokenCharge = TokenCharge.USED
     limit_headers: dict[str, str] = field(
         default_factory=lambda: {
@@ -65,6 +67,7 @@ PROVIDERS = {
             batch_price_factor=0.5,
             key_variable="OPENAI_API_KEY",
             cap_field="max_completion_tokens",
+            breakpoint_models=r"gpt-(5\.[6-9]|[6-9])",
             token_charge=TokenCharge.LARGER_OF_PROMPT_AND_CAP,
             uses_tiktoken=True,
         ),

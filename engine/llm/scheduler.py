@@ -179,6 +179,6 @@ class Scheduler:
             return concurrency
         if self._options.concurrency:
             self.notes.append(
-                f"Only {limit:,} file descriptors are allowed, so concurrency was {room:,}: raise `ulimit -n`."
+                f"Concurrency was held to {room:,} by a limit of {limit:,} open files: raise `ulimit -n`."
             )
         return room

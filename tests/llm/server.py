@@ -56,9 +56,8 @@ def schema_of(request):
 
 
 def texts_of(request):
-    return [block["text"] for block in request.get("system", [])] + [
-        m["content"] for m in request["messages"]
-    ]
+    contents = [request.get("system", []), *(message["content"] for message in request["messages"])]
+    return [c if isinstance(c, str) else "".join(block["text"] for block in c) for c in contents if c]
 
 
 def answer_for(request):
@@ -149,6 +148,8 @@ class Server:
         if http.method == "GET":
             return web.json_response({**self.stats, "arrivals": self.arrivals})
         request = json.loads(await http.read())
+        if not request["messages"]:
+            return error(400, "messages is empty")
         self.stats["requests"] += 1
         if self.keeps_requests:
             self.bodies.append(request)
