@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from copb.kernels.arrays import Floats, Int64s
+from copb.kernels.arrays import Floats, Int64s, read_only
 from copb.kernels.compiling import kernel
 from copb.kernels.randomness import child_key, uniform
 
@@ -46,6 +46,6 @@ class Choices:
         """One position for each of `numbers`, which depends only on the key, the number and the group."""
         chosen = np.empty(len(numbers), np.int64)
         groups = np.zeros(len(numbers), np.int64) if groups is None else groups
-        numbers, groups = (np.require(array, np.int64, "CW") for array in (numbers, groups))
+        numbers, groups = read_only(np.asarray(numbers, np.int64)), read_only(np.asarray(groups, np.int64))
         _fill_choices(self._cumulative, self._guide, key, numbers, groups, chosen)
         return chosen

@@ -9,13 +9,15 @@ import pyarrow as pa
 from copb.errors import InputError
 from copb.export.clock import first_midnight_s
 from copb.export.job import Job, converted
-from copb.export.projection import Projection
+from copb.export.projection import Projection, some_homes
 from copb.export.sorting import in_order
 from copb.export.stays import opens_person, seconds, visits
 from copb.export.tables import save_table
 from copb.export.text import as_text, join
 from copb.kernels.arrays import Floats, Int64s
+from copb.places.nearness import require_near_points
 from copb.planning.plans import DAY_S
+from copb.runs.folder import Run
 from copb.tables.columns import from_numpy, to_numpy
 
 DEFAULT_CELL_M = 1000
@@ -38,7 +40,8 @@ class _Grid:
         column, row = (
             np.floor(metres / self._cell_m).astype(np.int64) + 2 ** (_AXIS_BITS - 1) for metres in (x, y)
         )
-        return column << _AXIS_BITS | row
+        cell: Int64s = column << _AXIS_BITS | row
+        return cell
 
     def describe(self, end: str, areas: Int64s) -> dict[str, pa.Array]:
         cells = from_numpy(areas).dictionary_encode()
@@ -57,10 +60,14 @@ class _Grid:
 class _Zones:
     """The user's polygons, and one more zone for everywhere else."""
 
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: str | Path, run: Run) -> None:
         from copb.tables.zones import read_zones
 
         self._zones = read_zones(path)
+        lon, lat = some_homes(run)
+        if (self._zones.locate(lon, lat) < 0).all():
+            zone_lon, zone_lat = np.array([zone.centroid.coords[0] for zone in self._zones.polygons]).T
+            require_near_points(lon, lat, str(run.folder), zone_lon, zone_lat, f"{path}: the zones")
         self._names = pa.concat_arrays([pa.array(["outside"]), as_text(self._zones.ids)])
 
     def locate(self, lon: Floats, lat: Floats) -> Int64s:
@@ -77,7 +84,7 @@ def write_flows(job: Job) -> int:
     if job.zones is None:
         areas = _Grid(Projection(job.run, job.crs), DEFAULT_CELL_M if job.cell_m is None else job.cell_m)
     else:
-        areas = _Zones(job.zones)
+        areas = _Zones(job.zones, job.run)
     opening_s = first_midnight_s(job.run.dates)
 
     def counted(stays: pa.Table) -> pa.Table:

@@ -21,7 +21,7 @@ _HEAD = """<?xml version="1.0" encoding="utf-8"?>
 \t<attribute name="coordinateReferenceSystem" class="java.lang.String">{crs}</attribute>
 </attributes>
 """
-_ANCHORS = {f"{place}_{field}" for place in ("home", "work") for field in ("poi_id", "lon", "lat")}
+_NOT_ATTRIBUTES = {"person_id", "home_poi_id", "home_lon", "home_lat", "work_poi_id", "work_lon", "work_lat"}
 
 
 def write_matsim(job: Job) -> int:
@@ -83,7 +83,8 @@ def _metres(values: Floats) -> pa.Array:
 
 def _openings(people: pa.Table) -> pa.Array:
     """Each person's text up to the first activity."""
-    names = [name for name in people.column_names if name != "person_id" and name not in _ANCHORS]
+    names = [name for name in people.column_names if name not in _NOT_ATTRIBUTES]
+    names = [name for name in names if not pa.types.is_nested(people[name].type)]
     attributes = [join("\t\t", _attribute(name, people[name]), "\n") for name in names]
     block = ["\t<attributes>\n", *attributes, "\t</attributes>\n"] if names else []
     return join_present(
@@ -101,7 +102,7 @@ def _activity_closings(places: pa.Table) -> pa.Array | str:
 
 
 def _attribute(name: str, values: pa.ChunkedArray) -> pa.Array:
-    """An attribute element for each value, or null. Ids and anything that Java could not parse are strings."""
+    """An attribute element for each value, or null. An id is a string, even if it is all digits."""
     java_class = "String"
     if pa.types.is_integer(values.type) and not name.endswith("_id"):
         java_class = "Long" if (pc.max(pc.abs(values)).as_py() or 0) >= 2**31 else "Integer"

@@ -12,15 +12,17 @@ from copb.tables.columns import to_numpy
 _AREA_MARGIN_DEGREES = 5
 
 
+def some_homes(run: Run) -> tuple[Floats, Floats]:
+    """Enough longitudes and latitudes to tell where the run is."""
+    people = next(run.parts("people"))
+    return to_numpy(people["home_lon"]), to_numpy(people["home_lat"])
+
+
 class Projection:
     """The system that the user names, or else the UTM zone of the run's homes. x is always the easting."""
 
     def __init__(self, run: Run, crs: str | None) -> None:
-        people = next(iter(run.parts("people")))
-        lon, lat = (
-            float(np.quantile(to_numpy(people[name]), 0.5, method="lower"))
-            for name in ("home_lon", "home_lat")
-        )
+        lon, lat = (float(np.quantile(degrees, 0.5, method="lower")) for degrees in some_homes(run))
         system = CRS.from_epsg((32601 if lat >= 0 else 32701) + int((lon + 180) / 6) % 60)
         if crs is not None:
             system = _named_system(crs, lon, lat)
@@ -57,6 +59,6 @@ def _named_system(crs: str, lon: float, lat: float) -> CRS:
         width = ((area.east - area.west) % 360 or 360) + 2 * _AREA_MARGIN_DEGREES
         if (lon - west) % 360 > width or not south <= lat <= area.north + _AREA_MARGIN_DEGREES:
             raise InputError(
-                f"--crs {crs} ({system.name}) does not cover the city, which is at lon {lon:.2f}, lat {lat:.2f}"
+                f"--crs {crs} ({system.name}) does not cover the city, at lon {lon:.2f}, lat {lat:.2f}"
             )
     return system

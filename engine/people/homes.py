@@ -95,14 +95,14 @@ class Homes:
         return self._pulled(Sites(rows, places.lon[rows], places.lat[rows], weight))
 
     def _around_places(self) -> Sites:
-        """Points near the city's places. Shops crowd the centre more than people do, so crowding is damped."""
+        """Points near the city's places. Shops crowd the centre more than people do, so that is damped."""
         rows = np.arange(len(self._city), dtype=np.int32)
         rows = rows[~self._extent.is_stray(rows)]
         lon, lat = self._city.places.lon[rows], self._city.places.lat[rows]
         cells = np.floor(lon * _CROWDING_CELLS_PER_DEGREE) * 1e6 + np.floor(lat * _CROWDING_CELLS_PER_DEGREE)
         _, cell, crowd = np.unique(cells, return_inverse=True, return_counts=True)
         numbers = np.arange(_SCATTERED_SITES)
-        near = Choices(crowd[cell] ** -0.5).draw(root_key(0, "site"), numbers)
+        near = Choices(crowd[cell].astype(np.float64) ** -0.5).draw(root_key(0, "site"), numbers)
         reach = np.sqrt(uniforms(root_key(0, "site distance"), numbers)) * _SCATTER_KM / _KM_PER_DEGREE
         bearing = uniforms(root_key(0, "site bearing"), numbers) * 2 * np.pi
         east = reach * np.sin(bearing) / np.cos(np.radians(lat[near]))

@@ -48,9 +48,7 @@ def listed_makeup(
             is_far |= _is_far(points, extent)
     if is_far.any():
         skipped[f"home or work over {FAR_KM} km from the city"] = int(is_far.sum())
-        notes.append(
-            f"The first person left out for being far from the city is {table.place_of(int(is_far.argmax()))}."
-        )
+        notes.append(f"The first person left out as too far away is {table.place_of(int(is_far.argmax()))}.")
         rows = rows.filter(~is_far)
         home, work = (points and (points[0][~is_far], points[1][~is_far]) for points in (home, work))
         zone = None if zone is None else zone[~is_far]
@@ -86,7 +84,7 @@ def listed_makeup(
 
 
 def _refuse_census_layout(table: InputTable, rows: pa.Table) -> None:
-    """A row for each zone with columns such as male and female would otherwise pass for a row for each person."""
+    """A row for each zone, with columns such as male and female, would otherwise pass for a person."""
     zone = table.find(*ZONE_HEADERS)
     if (
         zone is None

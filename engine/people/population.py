@@ -72,7 +72,7 @@ class Population:
 def load_population(
     source: Any, *, people: int | None, zones: Any, city: City, calibration: Calibration, seed: int
 ) -> Population:
-    """The residents of `city`. `source` is a table of people or of shares, or None for the built-in profiles."""
+    """`source` is a table of people or of shares, or None for the built-in profiles."""
     if people is not None and people < 1:
         raise InputError(f"--people must be at least 1, not {people}")
     extent = Extent(city.places.lon, city.places.lat)

@@ -103,13 +103,14 @@ def _with_age_and_employment_joined(marginals: list[Marginal]) -> list[Marginal]
 
 def _employment_shares_at(age_years: float) -> Floats:
     """The built-in population's share of each `Employment` in the nearest age band."""
-    shares = np.ones(len(Employment))
+    shares: Floats = np.ones(len(Employment))
     if not math.isnan(age_years):
         profiles = built_in_profiles()
         traits = read_traits(profiles)
         gap = np.abs(traits.age_years - age_years)
         gap[(traits.age_years < WORKING_AGE_YEARS) != (age_years < WORKING_AGE_YEARS)] = np.inf
         weights = np.where(gap == gap.min(), to_numpy(profiles["weight"]), 0)
-        shares = np.bincount(traits.employment, weights / weights.sum(), len(Employment)) + _UNLIKELY
+        shares = np.bincount(traits.employment, weights / weights.sum(), len(Employment)).astype(np.float64)
+        shares += _UNLIKELY
         shares[Employment.UNKNOWN] = 1 / len(Employment)
     return shares

@@ -17,7 +17,11 @@ UNKNOWN_GENDER, FEMALE, MALE = range(3)
 WORKING_AGE_YEARS = 16
 ADULT_AGE_YEARS = 18
 
-_AGE_COLUMNS = r"(person|respondent|r)?age(years|inyears|band|group|range|class|category|cat|bracket)?|edad|alter|idade|年龄"
+# Column names are matched without spaces or punctuation, and values as lower-case words without accents.
+_AGE_COLUMNS = (
+    r"(person|respondent|r)?age(years|inyears|band|group|range|class|category|cat|bracket)?"
+    r"|edad|alter|idade|年龄"
+)
 _GENDER_COLUMNS = r"(person|respondent|r)?(gender|sex)|sexo|sexe|genero|geschlecht|性别"
 _STATUS_COLUMNS = (
     r"(employ(ment)?|emp|work(ing)?|job|labou?r(force)?|occupation(al)?|economic|activity)(status|type)"
@@ -31,22 +35,33 @@ _FLAG_COLUMNS = {
     Employment.NOT_EMPLOYED: r"(is)?unemployed",
 }
 
-_BLANK = r"|n ?a|nan|null|other|refused|missing|not (stated|applicable|ascertained)|prefer not.*|un(known|certain|specified)|don ?t know"
+_BLANK = (
+    r"|n ?a|nan|null|other|refused|missing|don ?t know|prefer not.*"
+    r"|not (stated|applicable|ascertained)|un(known|certain|specified)"
+)
 _YES, _NO = r"y|yes|true|1|si|ja|oui", r"n|no|false|0|nein|non"
 # The first match wins: "retired teacher" is retired, and "not working" is not working.
 _STATUS_WORDS = {
-    Employment.RETIRED: r"\b(retire[de]|retirement$|pension(er|ist)|jubilad|retraite|rentner|aposentad|reformad)|退休",
+    Employment.RETIRED: (
+        r"\b(retire[de]|retirement$|pension(er|ist)|jubilad|retraite|rentner|aposentad|reformad)|退休"
+    ),
     Employment.STUDENT: (
-        r"\b(students?|pupils?|school ?(child|boy|girl)\w*|(under|post)grad\w*|estud\w+|etudiante?|schuler(in)?)\b(?! (advis|affairs|counsel|serv))"
-        r"|\b(in|at|full time|going to|attending) (education|school|college|university)|^(school|child|minor|pre ?school(er)?|study(ing)?)$|学生"
+        r"\b(students?|pupils?|school ?(child|boy|girl)\w*|(under|post)grad\w*)\b(?! (advis|affairs|counsel))"
+        r"|^((in|at|going to|attending|full time) )+(education|school|college|university)$"
+        r"|^(school|child|minor|pre ?school(er)?|study(ing)?)$"
+        r"|\b(estud|etudiant|schuler)|学生"
     ),
     Employment.NOT_EMPLOYED: (
-        r"\b(unemploy|jobless|inactiv|home ?maker|house ?(wife|husband|person)|stay at home|looking (for|after)|job ?seek|seeking|unable to"
-        r"|keeping house|home duties|long term sick|desemple|desempreg|parad[oa]\b|en paro|am[ao] de casa|chom(age|eur)|arbeitslos|hausfrau)"
-        r"|\b(not?|non|never|out of|without) ?(currently |in |the |paid )*(employ|work|labou?r|job|occupation)|^(none|disabled|nilf)$|无业|失业"
+        r"\b(not?|non|never|out of|without) ?(currently |in |the |paid )*(employ|work|labou?r|job|occupation)"
+        r"|\b(unemploy|jobless|inactiv|looking (for|after)|job ?seek|seeking|unable to|long term sick)"
+        r"|\b(home ?maker|house ?(wife|husband|person|work)|stay at home|keeping house|home duties)"
+        r"|^(none|disabled|nilf|(full time )?(parent|mother|father))$"
+        r"|\b(desemple|desempreg|parad[oa]$|en paro|am[ao] de casa|chom(age|eur)|arbeitslos|hausfrau)"
+        r"|无业|失业"
     ),
     Employment.EMPLOYED: (
-        r"\b(employ|work|(full|part) ?time|[fp]t$|freelanc|salaried|active$|ocupad|emplead|empregad|trabaj|actif|salarie|erwerbstatig|angestellt)|在职"
+        r"\b(employ|work|(full|part) ?time|[fp]t$|freelanc|salaried|active$)"
+        r"|\b(ocupad|emplead|empregad|trabaj|actif|salarie|erwerbstatig|angestellt)|在职"
     ),
 }
 
@@ -168,9 +183,9 @@ def _age_years(text: str) -> float:
     if not low <= high <= 125:
         return math.nan
     if len(numbers) == 1:
-        if re.search(r"[+>≥]|over|older|above|more|plus|\bup\b|以上", text.casefold()):
+        if re.search(r"[+>≥]|over|older|above|more|plus|up$|_ge|以上", text.casefold()):
             high = 125
-        elif re.search(r"[<≤]|under|less|below|younger|up to|以下", text.casefold()):
+        elif re.search(r"[<≤]|under|less|below|younger|up to|_lt|以下", text.casefold()):
             low = 0
         elif re.fullmatch(r"\d0 ?s", words):
             high = low + 9
@@ -207,5 +222,7 @@ def _status(text: str) -> int:
 def _occupation(text: str) -> int:
     """Any named job is employment."""
     words = _words(text)
+    if words == "no":
+        return Employment.NOT_EMPLOYED
     is_named = not re.fullmatch(_BLANK, words) and any(c.isalpha() for c in words)
     return _status(text) or (Employment.EMPLOYED if is_named else Employment.UNKNOWN)

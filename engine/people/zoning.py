@@ -62,15 +62,14 @@ class Zoning:
         """Points spread evenly over a zone that is within reach of the city."""
         polygon = self.zones.polygons[zone]
         west, south, east, north = polygon.bounds
-        lon, lat = np.meshgrid(
-            np.linspace(west, east, _POINTS_PER_SIDE), np.linspace(south, north, _POINTS_PER_SIDE)
-        )
-        inside, middle = shapely.contains_xy(polygon, lon, lat), polygon.point_on_surface()
-        lon, lat = np.append(lon[inside], middle.x), np.append(lat[inside], middle.y)
+        steps = np.linspace(0, 1, _POINTS_PER_SIDE)
+        x, y = np.meshgrid(west + steps * (east - west), south + steps * (north - south))
+        inside, middle = shapely.contains_xy(polygon, x, y), polygon.point_on_surface()
+        lon, lat = np.append(x[inside], middle.x), np.append(y[inside], middle.y)
         distance_km = self._extent.distance_km(lon, lat)
         if distance_km.min() > FAR_KM:
             raise InputError(
-                f"{self.zones.source}: zone {self.zones.ids[zone]} has residents but is {distance_km.min():,.0f} km "
-                "from the city; leave it out, or check that longitude comes before latitude"
+                f"{self.zones.source}: zone {self.zones.ids[zone]} has residents but is "
+                f"{distance_km.min():,.0f} km from the city; leave it out, or check that longitude is first"
             )
         return lon, lat

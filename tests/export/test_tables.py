@@ -8,7 +8,9 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pyproj import Transformer
 
+from copb.errors import InputError
 from copb.export.clock import Clock, first_midnight_s
 from copb.export.sorting import in_order
 from tests.export.runs import FORMULA, HOME, MARKUP, ODD_ID, by_hand
@@ -101,9 +103,12 @@ def test_flows_between_zones_are_by_date_and_hour(small, exported, tmp_path):
     ]
 
 
-def test_flows_on_a_grid_count_every_trip_once(town, exported):
-    from pyproj import Transformer
+def test_zones_of_another_city_are_refused(small, exported, tmp_path):
+    with pytest.raises(InputError, match=r"zones.geojson: the zones lie about 7\d\d km"):
+        exported(small, "od", zones=strips(tmp_path, [2.0, 2.1]))
 
+
+def test_flows_on_a_grid_count_every_trip_once(town, exported):
     trips, to_utm = (
         read_csv(exported(town, "trips")),
         Transformer.from_crs(4326, 32633, always_xy=True).transform,

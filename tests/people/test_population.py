@@ -52,7 +52,8 @@ def test_each_row_is_one_resident_and_keeps_its_id(tmp_path):
 
 def test_a_file_as_a_spreadsheet_saves_it_reads_like_a_clean_one(tmp_path):
     clean = write(tmp_path, "person_id,weight,age,home_lon,home_lat\n01,1.5,30,13.31,52.5\n02,2,41,,\n")
-    saved = "\ufeffSurvey 2024;;;;\r\n\r\nPerson ID;WEIGHT;Age;Home Longitude;Home Latitude\r\n01;1,5;30;13,31;52,5\r\n;;;;\r\n02;2;41;;\r\n"
+    saved = "\ufeffSurvey 2024;;;;\r\n\r\nPerson ID;WEIGHT;Age;Home Longitude;Home Latitude\r\n"
+    saved += "01;1,5;30;13,31;52,5\r\n;;;;\r\n02;2;41;;\r\n"
     assert read_people(write(tmp_path, saved, "saved.csv")).equals(read_people(clean))
 
 

@@ -37,7 +37,8 @@ def test_every_marginal_is_met_and_no_child_is_retired(tmp_path):
 
 
 def test_counts_by_zone_set_each_zones_size_and_mix(tmp_path):
-    counts = "zone,attribute,value,count\n01,income,low,300\n01,income,high,0\n02,income,low,20\n02,income,high,80\n"
+    counts = "zone,attribute,value,count\n01,income,low,300\n01,income,high,0\n"
+    counts += "02,income,low,20\n02,income,high,80\n"
     people = everyone(load(write(tmp_path, counts), zones=strips(tmp_path, EDGES, zone_id=["01", "02"])))
     assert len(people) == 10_000
     assert shares_of(people.zone) == pytest.approx({"01": 0.75, "02": 0.25}, abs=0.02)

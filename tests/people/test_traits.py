@@ -18,13 +18,16 @@ def traits(**columns):
 @pytest.mark.parametrize(
     ("status", "texts"),
     [
-        (EMPLOYED, ["employed", "Full-time", "PART_TIME", "Self-employed", "worker", "Employed, not at work", "ocupado"]),
-        (STUDENT, ["Student", "full-time student", "pupil", "in education", "Estudiante", "Étudiante", "学生"]),
+        (EMPLOYED, ["employed", "Full-time", "PART_TIME", "Self-employed", "worker",
+                    "Employed, not at work", "ocupado"]),
+        (STUDENT, ["Student", "full-time student", "pupil", "in full-time education",
+                   "Estudiante", "Étudiante", "学生"]),
         (RETIRED, ["retired", "Pensioner", "Retired (not working)", "jubilada"]),
         (
             NOT_EMPLOYED,
-            ["not employed", "UNEMPLOYED", "Not in labor force", "non-worker", "homemaker", "Looking for work",
-             "economically inactive", "not_working", "unable to work", "no job", "out of work"],
+            ["not employed", "UNEMPLOYED", "Not in labor force", "non-worker", "homemaker",
+             "Looking for work", "economically inactive", "not_working",
+             "unable to work", "no job", "out of work"],
         ),
         (UNKNOWN, ["uncertain", "", None, "n/a", "Prefer not to say", "3"]),
     ],
@@ -40,6 +43,8 @@ def test_an_occupation_is_employment_unless_it_says_otherwise():
         "IT Engineer": EMPLOYED,
         "Housekeeping": EMPLOYED,
         "School teacher": EMPLOYED,
+        "Teacher at school": EMPLOYED,
+        "Education": EMPLOYED,
         "Student advisor": EMPLOYED,
         "Network technician": EMPLOYED,
         "Student": STUDENT,
@@ -70,7 +75,8 @@ def test_children_are_students_but_a_wide_band_is_not_children():
 
 
 def test_age_is_years_or_the_middle_of_a_band():
-    ages = {"34": 34, "34,5": 34.5, "30-39": 34.5, "30 to 40 years": 35, "30–40": 35, "[30, 40)": 35, "65+": 75,
+    ages = {"34": 34, "34,5": 34.5, "30-39": 34.5, "30 to 40 years": 35, "30–40": 35, "[30, 40)": 35,
+            "65+": 75, "18 and up": 51.5, "up to 14": 7, "Y_GE65": 75,
             "85 and over": 89, "<18": 9, "40s": 44.5, "60-99": 72.5, "0-30": 24}  # fmt: skip
     assert dict(zip(ages, traits(age_group=list(ages)).age_years, strict=True)) == ages
     assert all(map(math.isnan, traits(age=[-9, 999, None]).age_years))
