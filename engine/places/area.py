@@ -7,7 +7,7 @@ import numpy as np
 
 from copb.errors import InputError
 from copb.kernels.arrays import Bools, Floats
-from copb.tables.reading import Box
+from copb.tables.table import Box
 
 if TYPE_CHECKING:
     from copb.tables.zones import Zones
@@ -36,9 +36,9 @@ def in_box(box: Box, lon: Floats, lat: Floats) -> Bools:
 def load_area(bbox: Any, boundary: Any) -> Area | None:
     if boundary is None:
         return None if bbox is None else Area(_parse_box(bbox), None, "--bbox")
-    from copb.tables.zones import read_zones
+    from copb.tables.zones import read_boundary
 
-    zones = read_zones(boundary)
+    zones = read_boundary(boundary)
     if bbox is None:
         return Area(zones.box, zones, "--boundary")
     return Area(_parse_box(bbox), zones, "--bbox and --boundary")

@@ -14,7 +14,7 @@ from copb.places.places import Places
 from copb.places.reading import read_any_places, unmapped_categories
 
 _LISTED = 10
-_PILE_SIZE = 10
+_PILE_SIZE = 5
 _SAME_SPOT_DEGREES = 0.001
 _OUTLIER_KM = 50.0
 _OUTLIER_SPREADS = 4

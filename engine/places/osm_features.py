@@ -40,7 +40,8 @@ class Features:
     lat: Floats
     """NaN if the extract lacks all of the element's nodes."""
     area_m2: Floats
-    outlines: "_Outlines | Any"
+    outlines: Any
+    """The points of ways, the polygons of relations, or None for nodes."""
 
     def polygons(self, wanted: Bools) -> Any:
         """Shapely geometries for the wanted elements that have an area, and None for the rest."""
@@ -133,7 +134,9 @@ def _degrees(texts: pa.Array) -> Floats:
     """NaN for a node that the extract lacks."""
     known = to_numpy(pc.binary_length(texts)) > 0
     degrees = np.full(len(texts), np.nan)
-    degrees[known] = to_numpy((texts if known.all() else texts.take(from_numpy(np.flatnonzero(known)))).cast(pa.float64()))
+    degrees[known] = to_numpy(
+        (texts if known.all() else texts.take(from_numpy(np.flatnonzero(known)))).cast(pa.float64())
+    )
     return degrees
 
 
@@ -189,7 +192,7 @@ def _relations(lines: pa.Array, path: Path, locations: Any) -> Features:
     owner = to_numpy(pc.list_parent_indices(members).filter(is_way))
     way_numbers = pc.replace_substring_regex(members.values.filter(is_way), "^w|@.*", "").cast(pa.int64())
 
-    edges = {}
+    edges: dict[int, Any] = {}
     is_member = osmium.filter.IdFilter(np.abs(to_numpy(way_numbers)).tolist())
     for way_lines in _lines(path, osmium.osm.WAY, is_member, locations):
         found, _, nodes = _fields(way_lines, 3)
@@ -203,7 +206,7 @@ def _relations(lines: pa.Array, path: Path, locations: Any) -> Features:
                 strict=True,
             )
 
-    member_edges = np.array([edges.get(number) for number in way_numbers.to_pylist()], object)
+    member_edges = np.array([edges.get(number) for number in way_numbers.to_pylist()], np.object_)
     borders = np.full(len(lines), None)
     if edges:
         shapely.multilinestrings(member_edges, indices=owner, out=borders)

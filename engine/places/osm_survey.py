@@ -160,7 +160,7 @@ class Survey:
         )
         by_extent = np.clip(np.sqrt(elements.area_m2 / _ORDINARY_PARK_M2), 0.3, 10)
         cases = [elements.area_m2 == 0, np.isin(kind, (HOME, WORK)), kind == EXCURSION]
-        return np.select(cases, [1, by_floor, by_extent], 1) * self._share
+        return np.asarray(np.select(cases, [1, by_floor, by_extent], 1) * self._share)
 
     def _jobs(self) -> Floats:
         staff = _STAFF | {self._categories.school: _SCHOOL_STAFF}

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from copb.intentions import SCHOOL
-from copb.kernels.arrays import Floats, Int64s
+from copb.kernels.arrays import Bools, Floats, Int64s
 from copb.places.mapping import IGNORED, Mapping, Rule
 from copb.places.osm_features import unescaped
 from copb.places.places import UNMAPPED
@@ -53,7 +53,7 @@ class Categories:
         return np.where(best >> 32 == _NEVER, NO_CATEGORY, best & 0xFFFFFFFF)
 
     def _rank(self, tag: str, rule: Rule) -> int:
-        """A use outranks a type of building, and both outrank what says little: a car park's building is no home."""
+        """Lower is more telling: a use, then a type of building, then an ignored tag such as parking."""
         key = tag.split("=")[0]
         if key not in PLACE_TAGS and not {tag, f"{key}=*"} & self._listed:
             return _NEVER
@@ -81,6 +81,14 @@ class Tags:
         """The tags that have one of these keys, and the element that each belongs to."""
         found = np.flatnonzero(np.isin(self._keys, np.array(keys, object))[self._key_codes])
         return self._owner[found], self._tags.take(from_numpy(found))
+
+    def has(self, key: str) -> Bools:
+        """Whether each element has the key, with any value but "no"."""
+        owner, tags = self.with_keys([key])
+        found = np.zeros(self.element_count, bool)
+        found[owner] = True
+        found[owner[to_numpy(pc.indices_nonzero(pc.ends_with(tags, "=no")))]] = False
+        return found
 
     def texts(self, key: str) -> pa.Array:
         """Each element's value, still escaped, or null."""

@@ -66,15 +66,16 @@ def read_places(
 def read_any_places(source: Any, intentions: Intentions, mapping: Any, bbox: Any, boundary: Any) -> Places:
     """`read_places`, except that all may be unmapped."""
     area = load_area(bbox, boundary)
-    if isinstance(source, str | os.PathLike) and str(source).lower().endswith(_OSM_ENDINGS):
+    box = None if area is None else area.box
+    if extracts := _osm_files(source):
         from copb.places.osm import read_osm
 
         rules, vocabulary = Mapping(intentions, "osm", mapping), "osm"
-        table = read_osm(Path(source).expanduser(), rules, area and area.box)
+        table = read_osm(Path(source), extracts, rules, box)
         category = sources.categories_of(table)[0]
     else:
         wanted, repetitive = sources.WANTED_COLUMNS, sources.CATEGORY_HEADERS
-        table = read_table(source, wanted, what="city", repetitive=repetitive, near=area and area.box)
+        table = read_table(source, wanted, what="city", repetitive=repetitive, near=box)
         category, vocabulary = sources.categories_of(table)
         rules = Mapping(intentions, vocabulary, mapping)
 
@@ -104,6 +105,14 @@ def unmapped_categories(places: Places) -> list[tuple[str, int]]:
         for entry in places.category.filter(places.kind == UNMAPPED).value_counts().to_pylist():
             counts[(entry["values"] or "").strip()] += entry["counts"]
     return counts.most_common()
+
+
+def _osm_files(source: Any) -> list[Path]:
+    if not isinstance(source, str | os.PathLike):
+        return []
+    path = Path(source).expanduser()
+    files = sorted(path.glob("[!._]*")) if path.is_dir() else [path]
+    return [file for file in files if file.name.lower().endswith(_OSM_ENDINGS)]
 
 
 def _kinds_and_weights(

@@ -16,7 +16,7 @@ ID_HEADERS = ("poi_id", "fsq_place_id", "place_id", "id", "osm_id", "feature_id"
 PLACE_TAGS = ("amenity", "shop", "healthcare", "leisure", "tourism", "office", "craft", "club", "building")
 """The OpenStreetMap keys that make something a place, the most telling first."""
 CATEGORY_HEADERS = ("category", "intention", "category_name", "poi_category", "primary_category")
-_VAGUE_CATEGORY_HEADERS = ("fclass", "poi_type", "place_type", "type", "kind", "class", "tag")
+_VAGUE_CATEGORY_HEADERS = ("categories", "fclass", "poi_type", "place_type", "type", "kind", "class", "tag")
 _OVERTURE_CATEGORIES = ("taxonomy.hierarchy", "taxonomy.primary", "categories.primary", "basic_category")
 _NAME_HEADERS = ("name", "poi_name", "place_name", "names.primary")
 _GONE_FLAGS = "closed|doesnt_exist|delete"
@@ -41,17 +41,19 @@ def categories_of(table: InputTable) -> tuple[pa.DictionaryArray, str]:
         return _encoded(table, table.data[column]), "foursquare"
     if overture := [_joined(cells, " > ") for cells in _fields(table, _OVERTURE_CATEGORIES)]:
         return _encoded(table, pc.coalesce(*overture)), "overture"
+    vague = table.find(*_VAGUE_CATEGORY_HEADERS)
+    if vague and not table.find("amenity", "shop"):
+        return _encoded(table, table.data[vague]), "words"
     if tags := [_tags(key, texts(table, column)) for key in PLACE_TAGS if (column := table.find(key))]:
         return _encoded(table, pc.coalesce(*tags)), "words"
-    if column := table.find("categories", *_VAGUE_CATEGORY_HEADERS):
-        return _encoded(table, table.data[column]), "words"
     if table.find("fsq_place_id"):
         raise table.missing("category column", "export the places again with fsq_category_labels")
     raise table.missing("category column", "add one called category, with words such as restaurant or office")
 
 
 def names_of(table: InputTable) -> pa.Array | None:
-    return next((whole(cells.cast(pa.string())) for cells in _fields(table, _NAME_HEADERS)), None)
+    plain = (cells for cells in _fields(table, _NAME_HEADERS) if not pa.types.is_nested(cells.type))
+    return next((whole(cells.cast(pa.string())) for cells in plain), None)
 
 
 def closed(table: InputTable, vocabulary: str) -> list[Bools]:

@@ -1,6 +1,7 @@
 """A column as text, numbers or ids, however its cells were typed. Empty cells are null, or NaN."""
 
 import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,10 @@ import pyarrow.compute as pc
 
 from copb.errors import InputError
 from copb.kernels.arrays import Floats
-from copb.tables.columns import to_numpy
+from copb.tables.columns import from_texts, to_numpy
 from copb.tables.table import InputTable
 
+_MOST_LABELS = 10_000
 _NO_VALUE = r"^(|-+|\.|\?|#?n/?a|nan|nat|null|none|<na>|\\n)$"
 _NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _WHOLE_NUMBER = r"^(0|-?[1-9]\d{0,17})(\.0+)?$"
@@ -81,7 +83,7 @@ def ids(table: InputTable, column: str) -> pa.Array:
 
 
 def inferred(table: InputTable, column: str) -> pa.Array:
-    """A column of unknown meaning: int64 or float64 if it holds only numbers, else as it was."""
+    """A column of unknown meaning: int64 or float64 if it holds only numbers, else labels."""
     cells = table.data[column]
     if not (is_text(cells.type) or pa.types.is_dictionary(cells.type)):
         return whole(cells)
@@ -93,14 +95,28 @@ def inferred(table: InputTable, column: str) -> pa.Array:
         or filled.null_count == len(filled)
         or not _all_match(filled, r"^[-+]?[\d.,]+([eE][-+]?\d+)?$")
     ):
-        return strings
+        return labels(strings)
     if _all_match(filled, r"^-?\d{1,18}$"):
         return filled.cast(pa.int64())
     try:
         floats = pa.array(numbers(table, column), from_pandas=True)
     except InputError:
-        return strings
+        return labels(strings)
     return floats.cast(pa.int64()) if _all_match(floats.cast(pa.string()), _WHOLE_NUMBER) else floats
+
+
+def labels(strings: pa.Array) -> pa.Array:
+    """The commonest spelling for labels that differ only in typing, as "Female" and "FEMALE" do."""
+    counts = strings.drop_null().value_counts()
+    if len(counts) > _MOST_LABELS:
+        return strings
+    spellings = counts.field("values").take(pc.array_sort_indices(counts.field("counts"), "descending"))
+    commonest: dict[str, str] = {}
+    chosen = []
+    for spelling in spellings.to_pylist():
+        tidy = " ".join(spelling.replace("’", "'").split())
+        chosen.append(commonest.setdefault(unicodedata.normalize("NFKC", tidy).casefold().rstrip("."), tidy))
+    return from_texts(chosen).take(pc.index_in(strings, spellings))
 
 
 def _all_match(strings: pa.Array, pattern: str) -> bool:

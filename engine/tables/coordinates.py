@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from copb.errors import InputError
 from copb.kernels.arrays import Floats
@@ -30,8 +31,12 @@ def coordinates(table: InputTable, prefix: str = "") -> tuple[Floats, Floats] | 
     """
     lon_column, lat_column = (table.find(*_spellings(prefix, names)) for names in (_LON, _LAT))
     geometry = table.find(*_spellings(prefix, _GEOMETRY))
-    # Beside a geometry, x and y are often a projected copy.
-    if lon_column and lat_column and not (geometry and lon_column == table.find(*_spellings(prefix, ("x",)))):
+    # Columns beside a true geometry may be stale, and x and y are often projected.
+    is_copy = geometry is not None and (
+        lon_column in _spellings(prefix, ("x",))
+        or (geometry == "geometry" and not is_text(table.data[geometry].type))
+    )
+    if lon_column and lat_column and not is_copy:
         lon, lat = numbers(table, lon_column, small=True), numbers(table, lat_column, small=True)
     elif geometry:
         lon, lat = to_degrees(table, *_points(table, geometry))
@@ -56,8 +61,6 @@ def shapes(table: InputTable, column: str) -> Any:
 
     cells = whole(table.data[column])
     if is_text(cells.type) or pa.types.is_null(cells.type):
-        import pyarrow.compute as pc
-
         cells = pc.replace_substring_regex(without_placeholders(texts(table, column)), "^SRID=4326;", "")
         is_hex = pc.all(pc.match_substring_regex(cells, "^[0-9A-Fa-f]+$")).as_py()
         parse = shapely.from_wkb if is_hex else shapely.from_wkt

@@ -1,4 +1,4 @@
-"""CSV files as people save them: any common separator, titles above the header, blank rows, a totals row."""
+"""CSV files as people save them: with any common separator, titles, blank rows, units and totals."""
 
 import codecs
 import csv
@@ -23,7 +23,8 @@ _SAMPLE_ROWS = 200
 _BLOCK_BYTES = 1 << 24
 _NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 _TOTALS = {"total", "totals", "grand_total", "sum"}
-NOT_UTF8 = 'the text is not UTF-8; save the file again as "CSV UTF-8"'
+_UNIT = re.compile(r"[(\[].*[)\]]|[-–°%]|deg\w*\.?|k?m|kg|years?|usd|[$€£]", re.IGNORECASE)
+_ROWS_TO_JUDGE_BY = 10
 
 
 class _Layout(NamedTuple):
@@ -44,29 +45,56 @@ def read_delimited(path: Path) -> Part:
         np.arange(first, first + len(table) + len(passed_over)), np.array(passed_over, int) - first
     )
 
-    # An open quote in the last column swallows the rest of the file, and the parser does not mind.
-    if len(table) and table.column(-1)[-1].as_py().endswith(("\n", "\r")):
-        raise InputError(f"{path}, row {row_numbers[-1]}: a quotation mark is never closed")
+    if len(table):
+        _check_ending(path, table.column(-1), row_numbers[-1])
 
-    trimmed = [pc.utf8_trim_whitespace(column) for column in table.columns]
+    trimmed = [pc.utf8_trim_whitespace(_composed(column)) for column in table.columns]
     filled = [pc.not_equal(column, "") for column in trimmed]
     columns = [pc.if_else(is_filled, column, None) for is_filled, column in zip(filled, trimmed, strict=True)]
     table = pa.table(columns, names=layout.headers)
     kept = np.logical_or.reduce([np.asarray(is_filled) for is_filled in filled])
 
+    def cells_of(row: int) -> list[str]:
+        return [cell for column in columns if (cell := column[row].as_py())]
+
     skipped = {}
-    for last in np.flatnonzero(kept)[-1:]:
-        if plain_name(next(filter(None, (column[last].as_py() for column in columns)))) in _TOTALS:
-            kept[last], skipped["totals row"] = False, 1
+    rows = np.flatnonzero(kept)
+    if (
+        len(rows) > 1
+        and all(map(_UNIT.fullmatch, cells_of(rows[0])))
+        and any(map(_NUMBER.fullmatch, cells_of(rows[1])))
+    ):
+        kept[rows[0]], skipped["row of units"] = False, 1
+    if len(rows) > 1 and plain_name(cells_of(rows[-1])[0]) in _TOTALS:
+        kept[rows[-1]], skipped["row of totals"] = False, 1
     if not kept.all():
         table, row_numbers = table.filter(kept), row_numbers[kept]
     return Part(str(path), table, layout.headers, row_numbers, layout.decimal_comma, skipped=skipped)
 
 
+def _composed(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """macOS writes an accent as a character of its own."""
+    return texts if pc.all(pc.string_is_ascii(texts)).as_py() else pc.utf8_normalize(texts, "NFC")
+
+
+def _check_ending(path: Path, last_column: pa.ChunkedArray, row_number: int) -> None:
+    """Catch the two faults at the end of a file that leave its last row with the right number of cells."""
+    *others, last = last_column[-_ROWS_TO_JUDGE_BY:].to_pylist()
+    if last.endswith(("\n", "\r")):
+        raise InputError(f"{path}, row {row_number}: a quotation mark is never closed")
+    had_decimals = len(others) > 2 and all(re.fullmatch(r"-?\d+[.,]\d{3,}", cell) for cell in others)
+    if had_decimals and re.fullmatch(r"-?\d*[.,]?", last) and last:
+        with path.open("rb") as file:
+            file.seek(-len(last), io.SEEK_END)
+            if file.read() == last.encode():
+                raise InputError(
+                    f"{path}, row {row_number}: the file looks cut off in the middle of {last!r}; "
+                    "if it is whole, end it with a line break"
+                )
+
+
 def _layout_of(path: Path, sample: str) -> _Layout:
     """The separator is the one that gives most rows one width. The header is the first row full of words."""
-    if not sample.strip():
-        raise InputError(f"{path}: the file is empty")
     rows_by_separator = {separator: _rows_of(sample, separator) for separator in _SEPARATORS}
     shapes = {separator: _usual_shape(rows) for separator, rows in rows_by_separator.items()}
     separator = max(_SEPARATORS, key=lambda separator: (shapes[separator][0] > 1, shapes[separator][1]))
@@ -78,13 +106,15 @@ def _layout_of(path: Path, sample: str) -> _Layout:
 
     words = {line: _word_count(cells) for line, cells in rows.items()}
     most = max(words[line] for line, cells in rows.items() if len(cells) == width)
+    # A row of another width must beat every row of the usual one: then it is the data that do not fit.
     header_line = next(
-        line for line, count in words.items() if count >= 0.8 * most and (len(rows[line]) > 1) == (width > 1)
+        line
+        for line, count in words.items()
+        if (count >= 0.8 * most if len(rows[line]) == width else count > most)
     )
+    comma_number = r"-?[\d.]+,\d+" if separator == ";" else r"-?[\d.]+,(\d\d?|\d{4,})"
     decimal_comma = separator != "," and any(
-        re.fullmatch(r"-?[\d.]+,(\d\d?|\d{4,})" if separator != ";" else r"-?[\d.]+,\d+", cell)
-        for cells in rows.values()
-        for cell in cells
+        re.fullmatch(comma_number, cell) for row in rows.values() for cell in row
     )
     return _Layout(separator, rows[header_line], header_line, decimal_comma)
 
@@ -157,7 +187,7 @@ def _read_cells(path: Path, layout: _Layout) -> tuple[pa.Table, list[int]]:
                 f"({row.text[:60]!r}); {cause}"
             ) from None
         if "UTF8" in str(error):
-            raise InputError(f"{path}: {NOT_UTF8}") from None
+            raise UnicodeError from None
         if not re.search("Empty CSV file|Could not skip", str(error)):
             raise
     return pa.Table.from_batches(batches, schema), passed_over

@@ -10,6 +10,7 @@ import pyarrow as pa
 import shapely
 
 from copb.errors import InputError
+from copb.tables.columnar import column_of
 from copb.tables.table import Part
 
 MAX_GEOJSON_BYTES = 2 * 10**9
@@ -48,14 +49,6 @@ def read_geojson(path: Path) -> Part:
         columns["id"] = column_of([feature.id for feature in features])
     columns["geometry"] = pa.array(shapely.to_wkb(shapes), pa.binary())
     return Part(str(path), pa.table(columns), list(columns), crs=crs)
-
-
-def column_of(values: Any) -> pa.Array:
-    """Python values as a column, which is text if they are of mixed types."""
-    try:
-        return pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError):
-        return pa.array([None if value is None else str(value) for value in values], pa.string())
 
 
 def _features_of(path: Path, text: bytes) -> tuple[list[_Object], str | None]:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from copb.errors import InputError
 from copb.kernels.arrays import Floats
-from copb.tables.cells import first_true, ids, numbers, texts
+from copb.tables.cells import first_true, ids, labels, numbers, texts
 from copb.tables.coordinates import coordinate_columns, coordinates
 from copb.tables.reading import read_table
 from copb.tables.table import InputTable, plain_name
@@ -58,7 +58,7 @@ def read_stays(source: Any, timezone: str | None = None) -> pa.Table:
     if column := table.find("trip_km"):
         columns["trip_km"] = pa.array(numbers(table, column), from_pandas=True)
     if column := table.find("mode"):
-        columns["mode"] = texts(table, column)
+        columns["mode"] = labels(texts(table, column))
     stays = pa.table(columns).sort_by([("person_id", "ascending"), ("start", "ascending")])
     return stays.replace_schema_metadata({"source": table.source})
 

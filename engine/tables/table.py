@@ -2,13 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
 
 from copb.errors import InputError
+from copb.kernels.arrays import Int64s
 
+Box = tuple[float, float, float, float]
+"""West, south, east and north, in degrees."""
 MAX_ROWS = 50_000_000
 _COLUMNS_SHOWN = 15
 
@@ -35,6 +38,15 @@ def check_row_count(source: str, row_count: int) -> None:
 
 
 @dataclass(frozen=True)
+class Request:
+    """What a caller needs of a table, so that a reader may save work. See `read_table`."""
+
+    columns: Collection[str] | None
+    repetitive: Collection[str]
+    near: Box | None
+
+
+@dataclass(frozen=True)
 class Part:
     """The rows that one file gave."""
 
@@ -42,7 +54,7 @@ class Part:
     data: pa.Table
     headers: Sequence[str]
     """The file's own headers, those of unread columns too."""
-    row_numbers: Sequence[int] | None = None
+    row_numbers: Int64s | None = None
     """Each row's number in the file, where that is not simply its position from 1."""
     decimal_comma: bool = False
     crs: object = None

@@ -8,12 +8,13 @@ import pyarrow as pa
 import shapely
 
 from copb.errors import InputError
-from copb.kernels.arrays import Floats, Int32s
+from copb.kernels.arrays import Bools, Floats, Int32s
 from copb.tables.cells import ids
 from copb.tables.coordinates import shapes, to_degrees
-from copb.tables.reading import Box, read_table
-from copb.tables.table import InputTable
+from copb.tables.reading import read_table
+from copb.tables.table import Box, InputTable
 
+_GEOMETRY = ("geometry", "geom", "wkt")
 _ID_HEADERS = ("zone_id", "zone", "geoid", "tile_id", "taz", "id", "code", "name")
 
 
@@ -53,16 +54,30 @@ class Zones:
 def read_zones(source: Any) -> Zones:
     """Polygons from GeoJSON, GeoParquet, a table with WKT or a GeoDataFrame."""
     table = read_table(source, what="zones")
-    column = table.require("geometry", "geom", "wkt")
-    polygons = shapely.transform(shapes(table, column), lambda xy: np.column_stack(to_degrees(table, *xy.T)))
-    for row in np.flatnonzero((shapely.get_dimensions(polygons) != 2) | shapely.is_empty(polygons))[:1]:
+    polygons, is_area = _geometries(table)
+    for row in np.flatnonzero(~is_area)[:1]:
         raise table.error(row, "the geometry is not a polygon; keep only areas in this file")
-    zones = Zones(table.source, _zone_ids(table), table.data.drop_columns(column), polygons)
-    if np.any(np.abs(zones.box) > (360, 90, 360, 90)):
+    return Zones(table.source, _zone_ids(table), table.data.drop_columns(table.require(*_GEOMETRY)), polygons)
+
+
+def read_boundary(source: Any) -> Zones:
+    """A file's polygons alone. A boundary from OpenStreetMap often comes with a point for its label."""
+    table = read_table(source, _GEOMETRY, what="boundary")
+    polygons, is_area = _geometries(table)
+    if not is_area.any():
+        raise InputError(f"{table.source}: it holds no polygon, so it bounds nothing")
+    return Zones(table.source, pa.array(np.flatnonzero(is_area)), pa.table({}), polygons[is_area])
+
+
+def _geometries(table: InputTable) -> tuple[Any, Bools]:
+    """Each row's geometry in degrees, and whether it is an area."""
+    given = shapes(table, table.require(*_GEOMETRY))
+    geometries = shapely.transform(given, lambda xy: np.column_stack(to_degrees(table, *xy.T)))
+    if np.any(np.abs(shapely.bounds(geometries)) > (360, 90, 360, 90)):
         raise InputError(
-            f"{table.source}: its coordinates are projected or swapped; write longitude then latitude, in WGS84"
+            f"{table.source}: its coordinates are projected or swapped; write WGS84 longitude, then latitude"
         )
-    return zones
+    return geometries, (shapely.get_dimensions(geometries) == 2) & ~shapely.is_empty(geometries)
 
 
 def _zone_ids(table: InputTable) -> pa.Array:
