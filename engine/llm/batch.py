@@ -158,8 +158,8 @@ class BatchAsker:
     def _instructions(self, paths: list[Path]) -> str:
         files = str(paths[0]) if len(paths) == 1 else f"{paths[0]} to {paths[-1].name}"
         text = (
-            f"{len(self._pending):,} requests await answers in {files}. Run them as a batch, save the results "
-            f"in {self._folder} under another name ending in .jsonl, and repeat this command."
+            f"{len(self._pending):,} requests await answers in {files}. Run them as a batch, save the "
+            f"results in {self._folder} under another name ending in .jsonl, and repeat this command."
         )
         if repeated := self._written_before:
             text += f" {repeated:,} were listed before: if their batch is still running, wait for it."

@@ -70,7 +70,7 @@ def estimate(options: LlmOptions, forecasts: Sequence[Forecast], shard: tuple[in
     return Estimate(*counts, cost_usd, seconds_by_limit[limited_by], limited_by)
 
 
-def require_cap(options: LlmOptions, estimated: Callable[[], Estimate] | None = None) -> None:
+def require_cap(options: LlmOptions, estimated: Callable[[], object] | None = None) -> None:
     """Refuses to start a paid run that has no cap."""
     if options.max_cost is None and options.token_budget is None and Destination.of(options).paid:
         forecast = f" It would take {estimated()}." if estimated else ""

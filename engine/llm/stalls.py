@@ -2,10 +2,14 @@
 
 import asyncio
 
-_BEFORE_ANY_ANSWER_S = 300.0
-_SHORTEST_S = 30.0
-_TIMES_SLOWEST = 4.0
+# A cold prompt cache can make a request this many times slower than any so far, within these bounds.
+_COLD_FACTOR = 30.0
+_SHORTEST_S = 20.0
+_LONGEST_S = 300.0
+# In a long queue there is no upper bound.
+_QUEUE_FACTOR = 4.0
 _MEMORY_S = 600.0
+_BLOCKED_LOOP_S = 1.0
 
 
 class StallWatch:
@@ -14,9 +18,10 @@ class StallWatch:
 
     def __init__(self, fixed_s: float | None) -> None:
         self.watched: dict[asyncio.Timeout, tuple[float, int]] = {}
-        """When each request was sent, oldest first, and how many times its usual time it may take."""
+        """When each request was sent, oldest first, and how many times the usual time it may take."""
         self.slowest_s = 0.0
         self._slowest_at = 0.0
+        self._looked_at = 0.0
         self._fixed_s = fixed_s
 
     def answered(self, latency_s: float, now: float) -> None:
@@ -28,11 +33,17 @@ class StallWatch:
     def longest_wait_s(self, now: float) -> float:
         return next((now - sent_at for sent_at, _ in self.watched.values()), 0.0)
 
-    def end_stalled(self, now: float) -> None:
-        learned_s = (
-            max(_SHORTEST_S, _TIMES_SLOWEST * self.slowest_s) if self.slowest_s else _BEFORE_ANY_ANSWER_S
+    def allowed_s(self) -> float:
+        cold_s = (
+            min(max(_COLD_FACTOR * self.slowest_s, _SHORTEST_S), _LONGEST_S) if self.slowest_s else _LONGEST_S
         )
-        allowed_s = self._fixed_s or learned_s
+        return self._fixed_s or max(cold_s, _QUEUE_FACTOR * self.slowest_s)
+
+    def end_stalled(self, now: float) -> None:
+        was_blocked, self._looked_at = now - self._looked_at > _BLOCKED_LOOP_S, now
+        if was_blocked:  # answers may be waiting unread
+            return
+        allowed_s = self.allowed_s()
         for deadline, (sent_at, leeway) in self.watched.items():
             if now - sent_at <= allowed_s:
                 return

@@ -1,4 +1,3 @@
-import asyncio
 import random
 
 import pytest
@@ -70,14 +69,8 @@ def test_started_conversations_finish_before_new_ones_open():
     assert people == sorted(people)
 
 
-def test_a_request_in_a_moving_queue_is_not_taken_for_stalled():
-    async def is_ended(slowest_s, waited_s):
-        watch = StallWatch(None)
-        watch.answered(slowest_s, 0)
-        async with asyncio.timeout(None) as deadline:
-            watch.watched[deadline] = 0.0, 1
-            watch.end_stalled(waited_s)
-            return deadline.when() is not None
-
-    assert asyncio.run(is_ended(slowest_s=1, waited_s=40))
-    assert not asyncio.run(is_ended(slowest_s=200, waited_s=400))
+@pytest.mark.parametrize(("slowest_s", "allowed_s"), [(0, 300), (0.01, 20), (3, 90), (200, 800)])
+def test_the_time_allowed_follows_the_servers_speed_however_long_its_queue(slowest_s, allowed_s):
+    watch = StallWatch(None)
+    watch.answered(slowest_s, 0)
+    assert watch.allowed_s() == allowed_s
