@@ -6,6 +6,8 @@ from copb.kernels.arrays import Floats, Int64s, read_only
 from copb.kernels.compiling import kernel
 from copb.kernels.randomness import child_key, uniform
 
+_FEWEST_SLOTS = 2048  # with many slots to a weight, most draws need no search
+
 
 @kernel
 def _fill_choices(
@@ -39,8 +41,10 @@ class Choices:
         for end, size in zip(np.cumsum(sizes), sizes, strict=True):
             running = np.cumsum(weights[end - size : end], dtype=np.float64)
             self._cumulative[end - size : end] += running / running[-1] if size and running[-1] else 1.0
-        slots = (self._cumulative * (len(weights) / self._cumulative[-1])).astype(np.int64)
-        self._guide = np.concatenate([[0], np.cumsum(np.bincount(slots, minlength=len(weights) + 1))])
+        # The guide says where in the running shares each of equal slots begins.
+        slot_count = max(len(weights), _FEWEST_SLOTS)
+        slots = (self._cumulative * (slot_count / self._cumulative[-1])).astype(np.int64)
+        self._guide = np.concatenate([[0], np.cumsum(np.bincount(slots, minlength=slot_count + 1))])
 
     def draw(self, key: np.uint64, numbers: Int64s, groups: Int64s | None = None) -> Int64s:
         """One position for each of `numbers`, which depends only on the key, the number and the group."""

@@ -25,6 +25,7 @@ SMALLEST_CELL_M = 50
 _AXIS_BITS = 21  # 50 m cells reach 52,000 km either side of the projection's origin
 _AREA_BITS = 2 * _AXIS_BITS
 _HOUR_S = 3600
+_HELD_BYTES = 8 * 2**20  # flows take ten times this while they are summed and written
 
 
 class _Grid:
@@ -112,7 +113,9 @@ def write_flows(job: Job) -> int:
             }
         )
 
-    ordered = in_order(converted(counted, job.run.parts("stays")), "hour_and_origin", job.path.parent)
+    ordered = in_order(
+        converted(counted, job.run.parts("stays")), "hour_and_origin", job.path.parent, _HELD_BYTES
+    )
     # The empty table gives a run with no trips its header.
     nothing = _flows(np.empty(0, np.int64), np.empty(0, np.int64))
     return save_table(map(described, chain([nothing], ordered)), job)

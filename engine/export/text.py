@@ -1,9 +1,10 @@
 """Builds text a column at a time, and keeps users' words from being taken for markup or formulas."""
 
 import gzip
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from io import BufferedIOBase
 from pathlib import Path
-from typing import IO, cast
 
 import numpy as np
 import pyarrow as pa
@@ -25,11 +26,16 @@ _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _SIGNED_NUMBER = r"^[+-][\d.]*$"
 
 
-def open_output(path: Path) -> IO[bytes]:
+@contextmanager
+def open_output(path: Path) -> Iterator[BufferedIOBase]:
     """The file to write, compressed if its name ends in .gz."""
-    if path.suffix.lower() == ".gz":
-        return cast(IO[bytes], gzip.open(path, "wb", compresslevel=2))
-    return path.open("wb")
+    with path.open("wb") as file:
+        if path.suffix.lower() != ".gz":
+            yield file
+            return
+        # With no name inside it, the archive is not unpacked under the draft's.
+        with gzip.GzipFile("", "wb", compresslevel=2, fileobj=file, mtime=0) as compressed:
+            yield compressed
 
 
 def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
