@@ -12,6 +12,8 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from huggingface_hub import snapshot_download
+
 import copb
 from bench.timing import COPB, argument_parser, print_table
 
@@ -77,9 +79,7 @@ def tune(source: str, out: Path, steps: int | None) -> None:
 
 
 def convertible(out: Path) -> Path:
-    """The tuned weights beside the original's settings, which are in the older form that the converter reads."""
-    from huggingface_hub import snapshot_download
-
+    """The tuned weights beside the original's settings, whose older form the converter reads."""
     folder = out / "convertible"
     shutil.copytree(
         snapshot_download(MODEL, allow_patterns="*.json"),

@@ -39,7 +39,8 @@ def fit_to_plans(source: Run | str | Path, base: Calibration, intentions: Intent
     if not days:
         raise InputError(f"{run.folder} has no resident whose conversations all succeeded")
     observed = observed_from_plans(pa.concat_tables(plans), pa.concat_tables(people), intentions)
-    note = f"habits fitted to {days:,} days planned by {run.manifest['planner']['note']}; the rest is {base.note}"
+    planner = run.manifest["planner"]["note"]
+    note = f"habits fitted to {days:,} days planned by {planner}, starting from ({base.note})"
     return msgspec.structs.replace(base, habits=fit_habits(observed, base.habits), note=note)
 
 

@@ -12,7 +12,7 @@ from copb.errors import InputError
 from copb.files import written_whole
 from copb.llm.journal import read_journal
 from copb.planning.prompt_files import without_examples
-from copb.runs.shard import JOURNAL
+from copb.runs.folder import JOURNAL
 
 TEACHER = "teacher"
 TEACHER_FOLDER = Path(__file__).parent / "teacher"

@@ -2,14 +2,13 @@
 
 import random
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
-from os.path import commonprefix
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 
-from copb.distillation.dataset import TRAIN_FILE, VALIDATION_FILE, Example, read_examples, claim_folder
+from copb.distillation.dataset import TRAIN_FILE, VALIDATION_FILE, Example, claim_folder, read_examples
 from copb.distillation.options import TuningOptions
 from copb.errors import CopbError, InputError
 from copb.files import written_whole
@@ -44,7 +43,7 @@ def fine_tune(
     options: TuningOptions,
     progress: Callable[[int, int, float], None] | None = None,
 ) -> Tuned:
-    """Trains on a folder from `write_dataset`. `progress` is given the step, the steps in all and the loss."""
+    """Trains on a folder from `write_dataset`. `progress` gets the step, the total and the loss."""
     claim_folder(Path(out))
     sides = [read_examples(Path(dataset) / name) for name in (TRAIN_FILE, VALIDATION_FILE)]
     tokenizer, base = _load(model_name)
@@ -74,26 +73,26 @@ def tokenise(tokenizer: Any, example: Example) -> Tokens:
     messages = msgspec.to_builtins(example.messages)
     prompt = tokenizer.apply_chat_template(messages[:-1], tokenize=False, add_generation_prompt=True)
     whole = tokenizer.apply_chat_template(messages, tokenize=False)
-    answer = whole[len(commonprefix([prompt, whole])) :]
+    answer = whole[_shared_length([prompt, whole]) :]
     return Tokens(*(tokenizer.encode(text, add_special_tokens=False) for text in (prompt, answer)))
 
 
 def answer_loss(model: Any, examples: Sequence[Tokens]) -> Any:
     """The summed loss of the answers. What the prompts share goes through the model once."""
-    shared = len(commonprefix([each.prompt[:-1] for each in examples])) if len(examples) > 1 else 0
+    shared = _shared_length([each.prompt[:-1] for each in examples]) if len(examples) > 1 else 0
     rests = [each.prompt[shared:] + each.answer for each in examples]
     labels = [[_NO_LOSS] * (len(each.prompt) - shared) + each.answer for each in examples]
     cache = None
     if shared:
         opening = _padded([examples[0].prompt[:shared]], 0, model.device)
-        cache = model(input_ids=opening, use_cache=True, logits_to_keep=1).past_key_values
+        cache = model(input_ids=opening, use_cache=True, logits_to_keep=1).cache
         cache.reorder_cache(torch.zeros(len(examples), dtype=torch.long, device=model.device))
     targets = _padded(labels, _NO_LOSS, model.device)[
         :, min(len(each.prompt) for each in examples) - shared :
     ]
     logits = model(
         input_ids=_padded(rests, 0, model.device)[:, :-1],
-        past_key_values=cache,
+        cache=cache,
         use_cache=bool(shared),
         logits_to_keep=targets.shape[1],
     ).logits[:, -targets.shape[1] :]
@@ -121,7 +120,7 @@ def _load(model_name: str) -> tuple[Any, Any]:
     except (OSError, ValueError) as error:
         raise InputError(f"--model {model_name}: {str(error).splitlines()[0]}") from None
     if on_gpu:
-        model.gradient_checkpointing_enable(gradient_checkpointing_kwargs={"use_reentrant": False})
+        model.activation_checkpointing_enable({"use_reentrant": False})
     return tokenizer, model
 
 
@@ -136,7 +135,7 @@ def _batches(examples: Sequence[Tokens], options: TuningOptions) -> Iterator[Seq
 def _passes(model: Any, examples: Sequence[Tokens], batch_size: int) -> Iterator[Sequence[Tokens]]:
     """The examples in groups that go through the model together, with those of one task side by side."""
     # Checkpointing, which lets an 8B model fit one GPU, cannot share a prompt between examples.
-    size = 1 if model.is_gradient_checkpointing else batch_size
+    size = 1 if model.is_activation_checkpointing else batch_size
     ordered = sorted(examples)
     for start in range(0, len(ordered), size):
         yield ordered[start : start + size]
@@ -160,6 +159,10 @@ def _train(model: Any, batches: Sequence[Sequence[Tokens]], learning_rate: float
         schedule.step()
         optimiser.zero_grad()
         yield total
+
+
+def _shared_length(rows: Sequence[Sequence[object]]) -> int:
+    return sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, zip(*rows, strict=False)))
 
 
 def _padded(rows: Sequence[list[int]], filler: int, device: Any) -> Any:

@@ -29,7 +29,7 @@ class Script:
         self._moment = files.template("moment.txt", "so_far", "now", "trips_left")
 
     def form(self, name: str, shape: replies.Shape, *, max_tokens: int | None = None) -> Form:
-        """The question whose task is in NAME.txt. All forms open with the same text, so they share a cache."""
+        """The question whose task is in NAME.txt. All forms open alike, so they share a cache."""
         system = f"{self._shared}\n\n{self.files.text(f'{name}.txt')}"
         max_tokens = max_tokens or _SHORT_REPLY_TOKENS + _TOKENS_PER_SCORE * len(self.names)
         return Form(name, system, shape.schema, shape.parse, max_tokens)
