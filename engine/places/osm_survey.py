@@ -15,7 +15,8 @@ import shapely
 from copb.intentions import EAT, ERRANDS, EXCURSION, HOME, LEISURE, MEDICAL, SHOP, WORK
 from copb.kernels.arrays import Bools, Floats, Int64s
 from copb.places.mapping import IGNORED
-from copb.places.osm_features import M_PER_DEGREE, unescaped
+from copb.places.osm_features import M_PER_DEGREE
+from copb.places.osm_lines import unescaped
 from copb.places.osm_tags import UNTYPED_BUILDING, Categories
 from copb.places.places import UNMAPPED
 from copb.tables.columns import from_numpy, from_texts, to_numpy

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from copb.intentions import SCHOOL
 from copb.kernels.arrays import Bools, Floats, Int64s
 from copb.places.mapping import IGNORED, Mapping, Rule
-from copb.places.osm_features import unescaped
+from copb.places.osm_lines import ending_with, unescaped
 from copb.places.places import UNMAPPED
 from copb.places.sources import PLACE_TAGS
 from copb.tables.columns import from_numpy, to_numpy
@@ -86,8 +86,7 @@ class Tags:
         """Whether each element has the key, with any value but "no"."""
         owner, tags = self.with_keys([key])
         found = np.zeros(self.element_count, bool)
-        found[owner] = True
-        found[owner[to_numpy(pc.indices_nonzero(pc.ends_with(tags, "=no")))]] = False
+        found[owner] = ~ending_with(tags, "=no")
         return found
 
     def texts(self, key: str) -> pa.Array:

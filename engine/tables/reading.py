@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from copb.errors import InputError
 from copb.tables.columnar import from_memory, read_arrow, read_parquet
-from copb.tables.table import Box, InputTable, Part, Request, check_row_count, column_key, plain_name
+from copb.tables.table import Box, InputTable, Part, Request, check_row_count, column_key, column_name
 
 MAX_FILE_BYTES = 10 * 10**9
 """Parquet has no such limit, as only some of it is read."""
@@ -160,7 +160,7 @@ def _tidy(part: Part, request: Request) -> Part:
     spellings = Counter(header.strip().casefold() for header in part.data.column_names)
     columns: dict[str, pa.ChunkedArray] = {}
     for header, column in zip(part.data.column_names, part.data.columns, strict=True):
-        name = plain_name(header)
+        name = column_name(header)
         if not name or header.startswith(("Unnamed: ", "__index_level_")):
             continue
         if wanted is not None and column_key(header) not in wanted:

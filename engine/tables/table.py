@@ -23,11 +23,14 @@ def plain_name(text: str) -> str:
     return "_".join("".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in folded).split())
 
 
+def column_name(header: str) -> str:
+    """A header's plain name, without a note such as that in "Latitude (deg)"."""
+    return plain_name(re.sub(r"(?<=\w)\s*[(\[](°|deg\w*|wgs ?84)[)\]]", "", header, flags=re.IGNORECASE))
+
+
 def column_key(header: str) -> str:
-    """What headers are matched by. It also forgives "homeLon" and a unit, as in "Latitude (deg)"."""
-    return plain_name(re.sub(r"(?<=\w)\s*[(\[](°|deg\w*|wgs ?84)[)\]]", "", header, flags=re.I)).replace(
-        "_", ""
-    )
+    """What headers are matched by, so that "homeLon" is home_lon too."""
+    return column_name(header).replace("_", "")
 
 
 def check_row_count(source: str, row_count: int) -> None:
