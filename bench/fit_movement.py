@@ -40,7 +40,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, help="the folder that holds nhts2022/")
     survey = parser.parse_args().data / "nhts2022"
-    days = observed_days(read_stays(survey / "train_stays.csv.gz"), read_people(survey / "train_people.csv"), None)
+    days = observed_days(
+        read_stays(survey / "train_stays.csv.gz"), read_people(survey / "train_people.csv"), None
+    )
     fit = fit_movement(Trips(days, DETOUR_FACTOR), None, STARTING_POINT)
     path = Path(copb.calibration.__file__).with_name("built_in_movement.json")
     path.write_bytes(msgspec.json.format(msgspec.json.encode(fit.movement), indent=1) + b"\n")

@@ -1,4 +1,4 @@
-"""How much place weight lies at each distance from an origin: what fitting a decay needs to know of a city."""
+"""How much place weight lies at each distance from an origin: all that fitting a decay needs of a city."""
 
 import math
 from typing import NamedTuple

@@ -25,7 +25,7 @@ class Rules(NamedTuple):
     near_anchor: Floats
     """For each intention, the share of draws made round the next anchor."""
     nearby: Floats
-    """For each intention, the share of first draws that look only close by."""
+    """For each intention, the share of first draws that look close by: in a chain, and there and back."""
     same_day_return: float
     return_chance: Floats
     """By the number of remembered visits on earlier days."""
@@ -83,7 +83,7 @@ def _next_anchor(steps: Steps, at: int, day_end: int) -> int:
 
 @step
 def _pick_visit(steps: Steps, at: int, since: int, until: int, here: int, pick: int) -> tuple[int, int]:
-    """How many steps in a range share step `at`'s intention, away from `here`, and the site of number `pick`."""
+    """How many steps in a range have step `at`'s intention, away from `here`, and number `pick`'s site."""
     visits, site = 0, NOWHERE
     for earlier in range(since, until):
         if steps.intention[earlier] == steps.intention[at] and 0 <= steps.site[earlier] != here:
@@ -161,7 +161,8 @@ def _settle(
         return True
 
     chance, key = uniform(key)
-    queue = 2 * intention + (draws == 0 and chance < rules.nearby[intention])
+    there_and_back = anchor == at + 1 and steps.site[anchor] == steps.site[before]
+    queue = 2 * intention + (draws == 0 and chance < rules.nearby[intention, int(there_and_back)])
     chance, key = uniform(key)
     round_anchor = anchor >= 0 and draws < MAX_DRAWS - 1 and chance < rules.near_anchor[intention]
     origin = anchor if round_anchor else before

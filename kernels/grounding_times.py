@@ -29,6 +29,7 @@ SHORTEST_STAY_S = 60
 _EPOCH_ORDINAL = 719_163
 _PROTECTED_STAY_S = 1800
 """Late arrival shortens a stay to half its planned length, or to this, before it delays the departure."""
+_EARLIER_S = 1800
 _LINGER_S = 3 * 3600
 """A resident who is out at midnight, with no planned time to leave, leaves within this long."""
 
@@ -176,8 +177,9 @@ def _fill_resident(steps: Steps, travel: Travel, stays: Stays, resident: int, ro
             latest_s = DAY_S - SHORTEST_STAY_S - trip_s - onward_s
             leave_s = max(leave_s, ready_s, overhang_s)
             if leave_s > latest_s:
-                # Leave in time to finish before midnight, but cut a protected stay only to get home.
-                leave_s = latest_s if site == AT_HOME or ready_s <= latest_s else -1
+                # Leave in time to finish before midnight. Only getting home is worth leaving much earlier.
+                earliest_s = max(ready_s, leave_s - _EARLIER_S)
+                leave_s = latest_s if site == AT_HOME or earliest_s <= latest_s else -1
             if leave_s < arrived_s + SHORTEST_STAY_S:
                 unreached += site != steps.site[here]
                 continue

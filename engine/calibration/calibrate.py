@@ -14,13 +14,15 @@ from copb.calibration.model import Calibration, check_destination, load_calibrat
 from copb.calibration.movement import DETOUR_FACTOR
 from copb.calibration.movement_fitting import MovementFit, fit_movement
 from copb.calibration.surface import Surface
-from copb.calibration.surface_fitting import fit_surface
+from copb.calibration.surface_fitting import Points, fit_surface
 from copb.calibration.trips import Trips
 from copb.errors import InputError
 from copb.people.table import read_people
 from copb.places.city import City
 from copb.places.nearness import require_near
 from copb.tables.stays import read_stays
+
+LEAST_SAMPLE_PEOPLE = 10
 
 
 @dataclass(frozen=True)
@@ -60,10 +62,17 @@ def calibrate(
         _require_in_city(table, city)
     days = observed_days(table, None if population is None else read_people(population), city)
 
+    people = len(np.unique(days.person))
+    if people < LEAST_SAMPLE_PEOPLE:
+        raise InputError(
+            f"{_source_of(table)} has days of {people} people; a calibration needs at least "
+            f"{LEAST_SAMPLE_PEOPLE}, or it would describe individuals"
+        )
+
     prior = load_calibration()
     fit = fit_movement(Trips(days, detour_factor), city, prior.movement)
     calibration = Calibration(
-        note=f"calibrated on {days.day_count:,} days of {len(np.unique(days.person)):,} people",
+        note=f"calibrated on {days.day_count:,} days of {people:,} people",
         movement=fit.movement,
         homes=None if city is None else _fit_homes(days, city),
         habits=fit_habits(days, prior.habits),
@@ -73,11 +82,16 @@ def calibrate(
     return Calibrated(calibration, fit, describe(calibration, fit, days))
 
 
+def _source_of(stays: pa.Table) -> str:
+    return str(stays.schema.metadata[b"source"].decode())
+
+
 def _require_in_city(stays: pa.Table, city: City) -> None:
     if "lon" in stays.column_names:
         located = stays.select(["lon", "lat"]).drop_null()
-        source = stays.schema.metadata[b"source"].decode()
-        require_near(city.places, np.array(located["lon"]), np.array(located["lat"]), f"{source}: the stays")
+        require_near(
+            city.places, np.array(located["lon"]), np.array(located["lat"]), f"{_source_of(stays)}: the stays"
+        )
 
 
 def _fit_homes(days: ObservedDays, city: City) -> Surface | None:
@@ -89,5 +103,5 @@ def _fit_homes(days: ObservedDays, city: City) -> Surface | None:
     if not len(rows):
         rows = np.arange(len(city), dtype=np.int32)
     weight = np.ones(len(rows)) if places.weight is None else places.weight[rows]
-    homes = days.home_lon[housed], days.home_lat[housed], days.weight[housed]
-    return fit_surface(*homes, places.lon[rows], places.lat[rows], weight)
+    homes = Points(days.home_lon[housed], days.home_lat[housed], days.weight[housed])
+    return fit_surface(homes, housed, Points(places.lon[rows], places.lat[rows], weight))

@@ -19,9 +19,9 @@ from copb.kernels.arrays import Floats
 from copb.places.gravity import Gravity
 from copb.places.places import Places
 
-# Prior standard deviations of the exponent, the offset's logarithm and the logits of near_anchor and nearby.
-_FAMILY_SPREAD = np.array([1.5, 2.0, 2.0, 3.0])
-_KIND_SPREAD = np.array([0.5, 0.8, 0.7, 1.0])
+# Prior standard deviations of the exponent, the offset's logarithm and the logits of the three shares.
+_FAMILY_SPREAD = np.array([1.5, 2.0, 2.0, 3.0, 3.0])
+_KIND_SPREAD = np.array([0.5, 0.8, 0.7, 1.0, 1.0])
 _MOST_EXPONENT, _MOST_OFFSET_KM, _MOST_LOGIT = 8.0, 20.0, 4.0
 _LEAST_NEARBY = 0.03
 _LEAST_RADIUS_KM = 5
@@ -57,19 +57,21 @@ class _Kind:
         bins = np.minimum([bins_of(chosen.km), bins_of(chosen.anchor_km)], profiles.bin_count)
         in_range = bins.min(axis=0) < profiles.bin_count
         self.bins, self.weight = bins[:, in_range], chosen.weight[in_range]
+        self.context = chosen.there_and_back[in_range].astype(np.intp)
         self.start = _values_of(prior)
 
     def likelihoods(self, values: Floats) -> tuple[Floats, Floats]:
         """The share of each bin, and each trip's likelihood if drawn round its origin or round its anchor."""
-        shares = self.profiles.shares(values[0], math.exp(values[1]), _share(values[3]))
-        per_place = np.append((shares + _STRAY_SHARE) / self.profiles.mean_weight, 0.0)
-        return shares, per_place[self.bins] * expit([[-values[2]], [values[2]]])
+        shares = self.profiles.shares(values[0], math.exp(values[1]), _shares(values[3:]))
+        per_place = np.pad((shares + _STRAY_SHARE) / self.profiles.mean_weight, ((0, 0), (0, 1)))
+        return shares, per_place[self.context, self.bins] * expit([[-values[2]], [values[2]]])
 
     def cost(self, values: Floats) -> float:
         return -float((self.weight * np.log(self.likelihoods(values)[1].sum(axis=0))).sum())
 
     def result(self, values: Floats) -> DecayFit:
         shares, likelihoods = self.likelihoods(values)
+        shares = np.bincount(self.context, self.weight, len(shares)) @ shares
         credit = self.weight * likelihoods / likelihoods.sum(axis=0)
         observed = np.bincount(self.bins.ravel(), credit.ravel(), len(shares))[: len(shares)]
         cumulative = [np.r_[0, x.cumsum() / x.sum()] for x in (observed, shares)]
@@ -93,7 +95,7 @@ def fit_family(
     for name, chosen in choices.items():
         family_radius_km = _radius_km(family_km, priors[name].gravity.radius_km, limits)
         radii_km[name] = _radius_km(lengths_km[name], family_radius_km, limits)
-        if len(pools[name].rows) and (lengths_km[name] < radii_km[name]).any():
+        if len(pools[name].rows) and chosen.weight[lengths_km[name] < radii_km[name]].any():
             every = math.ceil(len(chosen.origin_lon) / _MOST_ORIGINS)
             origins = chosen.origin_lon[::every], chosen.origin_lat[::every]
             profiles = Profiles(places, pools[name], *origins, radii_km[name])
@@ -102,8 +104,10 @@ def fit_family(
     if not kinds:
         return {name: DecayFit(priors[name]) for name in choices}
 
-    lowest = np.array([0.0, math.log(limits.least_offset_km), -_MOST_LOGIT, -_MOST_LOGIT])
-    highest = np.array([_MOST_EXPONENT, math.log(_MOST_OFFSET_KM), _MOST_LOGIT, _logit(limits.most_nearby)])
+    lowest = np.array([0.0, math.log(limits.least_offset_km), *[-_MOST_LOGIT] * 3])
+    highest = np.array(
+        [_MOST_EXPONENT, math.log(_MOST_OFFSET_KM), _MOST_LOGIT, *[_logit(limits.most_nearby)] * 2]
+    )
 
     def best_shift(members: list[_Kind], base: Floats, spread: Floats) -> Floats:
         def cost(shift: Floats) -> float:
@@ -130,25 +134,26 @@ def _logit(share: float) -> float:
     return float(np.clip(logit(share), -_MOST_LOGIT, _MOST_LOGIT))
 
 
-def _share(value: float) -> float:
+def _shares(values: Floats) -> Floats:
     """The inverse of `_logit`, except that the lowest value means none at all."""
-    return float(expit(value) - expit(-_MOST_LOGIT))
+    return np.asarray(expit(values) - expit(-_MOST_LOGIT))
 
 
 def _values_of(reach: Reach) -> Floats:
     log_offset = math.log(max(reach.gravity.offset_km, 0.01))
-    return np.array([reach.gravity.exponent, log_offset, _logit(reach.near_anchor), _logit(reach.nearby)])
+    shares = reach.near_anchor, reach.nearby, reach.nearby_there_and_back
+    return np.array([reach.gravity.exponent, log_offset, *map(_logit, shares)])
 
 
 def _reach_of(values: Floats, radius_km: int, prior: Reach) -> Reach:
     gravity = Gravity(round(values[0], 3), round(math.exp(values[1]), 3), radius_km)
     near_anchor = round(float(expit(values[2])), 3) if prior.near_anchor else 0.0
-    nearby = round(_share(values[3]), 3)
-    return Reach(gravity, near_anchor, nearby if nearby >= _LEAST_NEARBY else 0.0, prior.venues)
+    nearby = [share if share >= _LEAST_NEARBY else 0.0 for share in _shares(values[3:]).round(3).tolist()]
+    return Reach(gravity, near_anchor, nearby[0], nearby[1], prior.venues)
 
 
 def _radius_km(km: Floats, fallback_km: float, limits: Limits) -> int:
-    """Whole kilometres that cover nearly every trip. Too few trips can widen the fallback, but not narrow it."""
+    """Whole kilometres that cover nearly every trip. Few trips can widen the fallback, but not narrow it."""
     km = km[km < limits.longest_km]
     covering_km = float(np.quantile(km, _COVERED_SHARE)) if len(km) else 0.0
     least_km = _LEAST_RADIUS_KM if len(km) >= _TRIPS_FOR_RADIUS else fallback_km

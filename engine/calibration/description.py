@@ -9,6 +9,7 @@ from copb.calibration.decay_fitting import DecayFit
 from copb.calibration.model import Calibration
 from copb.calibration.movement_fitting import MovementFit
 from copb.calibration.returns_fitting import ReturnsFit
+from copb.calibration.surface import Surface
 from copb.calibration.surface_fitting import LEAST_PEOPLE
 from copb.calibration.travel_fitting import TravelFit
 
@@ -19,9 +20,8 @@ def describe(calibration: Calibration, fit: MovementFit, days: ObservedDays) -> 
     labels = "as labelled" if days.labelled else "inferred from times and places"
     shares = np.array(calibration.habits.intentions_per_day)
     steps = float(shares @ np.arange(1, len(shares) + 1) / shares.sum())
-    homes = calibration.homes
     lines = [
-        f"{calibration.note.capitalize()}, with intentions {labels}.",
+        f"{calibration.note[0].upper()}{calibration.note[1:]}, with intentions {labels}.",
         f"Habits: {len(days.intention) / days.day_count:.2f} stays a day observed; "
         f"{steps:.2f} intentions a day fitted, counting sleep.",
         "",
@@ -30,22 +30,26 @@ def describe(calibration: Calibration, fit: MovementFit, days: ObservedDays) -> 
         *_travel(fit.travel),
         "",
         _returns(fit.returns),
-        f"Homes: {len(homes.cells)} cells of {homes.cell_km:g} km, each with at least {LEAST_PEOPLE} people."
-        if homes
-        else "Homes: not mapped, which needs --city and enough people with coordinates.",
+        _map("Homes", calibration.homes),
+        _map("Visits", calibration.movement.visits),
         *(f"Note: {note}" for note in days.notes + fit.notes),
     ]
     return "\n".join(lines)
 
 
 def _decays(decays: dict[str, DecayFit]) -> Iterator[str]:
-    yield "Distance     trips  exponent  offset km  reach km  near anchor  nearby  median km: seen  fitted  worst gap"
+    yield (
+        "Distance     trips  exponent  offset km  reach km  near anchor     nearby"
+        "  median km: seen  fitted  worst gap"
+    )
     for name, fit in decays.items():
-        gravity = fit.reach.gravity
+        reach, gravity = fit.reach, fit.reach.gravity
         quality = f"{fit.observed_median_km:17.2f}{fit.fitted_median_km:8.2f}{fit.largest_gap:11.1%}"
         yield (
-            f"{name:10}{fit.trips:8,}{gravity.exponent:10.2f}{gravity.offset_km:11.2f}{gravity.radius_km:10.0f}"
-            f"{fit.reach.near_anchor:13.0%}{fit.reach.nearby:8.0%}{quality if fit.trips else '  (built-in, moved with similar trips)'}"
+            f"{name:10}{fit.trips:8,}{gravity.exponent:10.2f}{gravity.offset_km:11.2f}"
+            f"{gravity.radius_km:10.0f}{reach.near_anchor:13.0%}"
+            f"{reach.nearby:6.0%}{reach.nearby_there_and_back:5.0%}"
+            + (quality if fit.trips else "  (built-in, moved with similar trips)")
         )
     for name, fit in decays.items():
         if fit.reach.venues:
@@ -78,7 +82,20 @@ def _returns(fit: ReturnsFit) -> str:
     def evidence(chances: int) -> str:
         return f"from {chances:,} outings" if chances else "built-in"
 
+    today, earlier = evidence(fit.same_day_chances), evidence(fit.earlier_day_chances)
     return (
-        f"Returns: {fit.returns.same_day:.0%} to a place from the same day ({evidence(fit.same_day_chances)}), "
-        f"{1 - fit.returns.explore:.0%} to one used once on an earlier day ({evidence(fit.earlier_day_chances)})."
+        f"Returns: {fit.returns.same_day:.0%} to a place from the same day ({today}), "
+        f"{1 - fit.returns.explore:.0%} to one used once on an earlier day ({earlier})."
+    )
+
+
+def _map(title: str, surface: Surface | None) -> str:
+    if surface is None:
+        return (
+            f"{title}: spread as the city's places are. A map needs --city and more people with coordinates."
+        )
+    pulls = [pull for _, _, pull in surface.cells] + [surface.elsewhere]
+    return (
+        f"{title}: a map of {surface.cell_km:g} km cells, with pulls from {min(pulls):g} to {max(pulls):g}; "
+        f"cells with under {LEAST_PEOPLE} people are pooled."
     )

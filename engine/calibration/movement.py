@@ -6,6 +6,7 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
+from copb.calibration.surface import Surface
 from copb.intentions import BUILT_IN, HOME, SCHOOL, SLEEP, WORK
 from copb.kernels.arrays import Floats
 from copb.places.gravity import Gravity
@@ -33,6 +34,8 @@ class Reach(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The share of draws made round the next anchor (home or work), not round the current place."""
     nearby: Share = 0.0
     """The share of draws that look within NEARBY_KM first, and go further only if nothing is there."""
+    nearby_there_and_back: Share = 0.0
+    """The same for an outing that leaves home or work and goes straight back."""
     venues: dict[str, Share] = {}
     """Shares of visits by kind of place. Empty means the intention's own kind alone."""
 
@@ -68,6 +71,8 @@ class Movement(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     returns: Returns
     detour_slack_min: Minutes | None
     """How far a detour may overrun the time planned before the next anchor. None allows any detour."""
+    visits: Surface | None = None
+    """Multiplies the weights of the places that people go to."""
 
     def __post_init__(self) -> None:
         for field, names in (("reaches", COMMUTES + OUTINGS), ("modes", MODES)):

@@ -10,9 +10,12 @@ from copb.calibration.decay_fitting import DecayFit, Limits, fit_family
 from copb.calibration.movement import Movement
 from copb.calibration.profiles import LONGEST_KM
 from copb.calibration.returns_fitting import ReturnsFit, fit_returns
+from copb.calibration.surface import Surface
 from copb.calibration.travel_fitting import TravelFit, fit_travel
 from copb.calibration.trips import Destinations, Trips
-from copb.grounding.venues import pool_for, venue_names
+from copb.calibration.visits_fitting import fit_visits
+from copb.grounding.venues import pool_for, pulled_weights, venue_names
+from copb.kernels.arrays import Floats
 from copb.places.city import City
 from copb.places.demo import demo_city
 
@@ -35,41 +38,53 @@ class MovementFit:
 
 
 def fit_movement(trips: Trips, city: City | None, prior: Movement) -> MovementFit:
-    """With no city, or no coordinates, lengths are fitted from homes spread over the city or the reference."""
+    """With no city or no coordinates, lengths are fitted from homes spread over the city or the reference."""
     mapped = city is not None and trips.has_coordinates
     notes = []
     if city is None and np.isfinite(trips.km).any():
         notes.append("With no --city, distance decay was fitted on a synthetic city 80 km across.")
     city = reference_city() if city is None else city
-    homes = city.rows_of("home") if len(city.rows_of("home")) else np.arange(len(city))
-    homes = np.random.default_rng(0).choice(homes, _STAND_IN_ORIGINS)
-
-    decays: dict[str, DecayFit] = {}
-    families = trips.commutes(), trips.outings()
-    for family, limits in zip(families, _MAPPED_LIMITS if mapped else _URBAN_LIMITS, strict=True):
-        priors = {name: prior.reaches[name] for name in family}
-        if not mapped:
-            family = {
-                name: chosen.chosen_round(city.places.lon[homes], city.places.lat[homes])
-                for name, chosen in family.items()
-            }
-        elif not trips.days.labelled:
-            priors = {
-                name: replace(priors[name], venues=_venue_shares(trips, city, name, chosen))
-                for name, chosen in family.items()
-            }
-        pools = {name: pool_for(city, name, priors[name].venues) for name in family}
-        decays |= fit_family(family, city.places, pools, priors, limits)
-        notes += [
-            f"The city has no place for {name}, so its trips were left out of the fit."
-            for name, chosen in family.items()
-            if len(chosen.km) and not len(pools[name].rows)
-        ]
-
+    families = [trips.commutes(), trips.outings()]
+    observed = families[0] | families[1]
+    priors = dict(prior.reaches)
+    if not mapped:
+        homes = city.rows_of("home") if len(city.rows_of("home")) else np.arange(len(city))
+        homes = np.random.default_rng(0).choice(homes, _STAND_IN_ORIGINS)
+        families = [_all_round(family, city.places.lon[homes], city.places.lat[homes]) for family in families]
+    elif not trips.days.labelled:
+        for name, chosen in observed.items():
+            priors[name] = replace(priors[name], venues=_venue_shares(trips, city, name, chosen))
+        # A label taken from the place reached favours origins that have such places close by. A plan
+        # does not know what is close by, so each kind of outing is fitted from the origins of them all.
+        origins = np.concatenate(
+            [(chosen.origin_lon, chosen.origin_lat) for chosen in families[1].values()], 1
+        )
+        families[1] = _all_round(families[1], *origins)
+    notes += [
+        f"The city has no place for {name}, so its trips were left out of the fit."
+        for name, chosen in observed.items()
+        if len(chosen.km) and not len(pool_for(city, None, name, priors[name].venues).rows)
+    ]
     travel, returns = fit_travel(trips, prior.modes), fit_returns(trips, prior.returns)
-    reaches = {name: fit.reach for name, fit in decays.items()}
-    movement = Movement(reaches, travel.modes, returns.returns, prior.detour_slack_min)
-    return MovementFit(movement, decays, travel, returns, notes)
+
+    def fit_with(visits: Surface | None) -> MovementFit:
+        weight, decays = pulled_weights(city.places, visits), {}
+        for family, limits in zip(families, _MAPPED_LIMITS if mapped else _URBAN_LIMITS, strict=True):
+            pools = {name: pool_for(city, weight, name, priors[name].venues) for name in family}
+            decays |= fit_family(family, city.places, pools, {name: priors[name] for name in family}, limits)
+        reaches = {name: fit.reach for name, fit in decays.items()}
+        movement = Movement(reaches, travel.modes, returns.returns, prior.detour_slack_min, visits)
+        return MovementFit(movement, decays, travel, returns, notes)
+
+    fit = fit_with(None)
+    visits = fit_visits(trips, observed, city, fit.movement) if mapped else None
+    return fit if visits is None else fit_with(visits)
+
+
+def _all_round(family: dict[str, Destinations], lon: Floats, lat: Floats) -> dict[str, Destinations]:
+    return {
+        name: dataclasses.replace(chosen, origin_lon=lon, origin_lat=lat) for name, chosen in family.items()
+    }
 
 
 def reference_city() -> City:

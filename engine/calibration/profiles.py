@@ -50,17 +50,19 @@ class Profiles:
     def is_empty(self) -> bool:
         return not len(self._pull)
 
-    def shares(self, exponent: float, offset_km: float, nearby: float) -> Floats:
-        """The share of trips in each bin."""
+    def shares(self, exponent: float, offset_km: float, nearby: Floats) -> Floats:
+        """The share of trips in each bin, with a row for each share of `nearby` draws."""
         decay = (_MIDDLES_KM[: self.bin_count] + offset_km) ** -exponent
         # einsum, because BLAS would start threads for these small products.
         totals = np.einsum("ob,b->o", self._pull, decay)
         near_pull = self._pull[:, :_NEARBY_BINS]
         near_totals = np.einsum("ob,b->o", near_pull, decay[:_NEARBY_BINS])
-        stays_near = nearby * (near_totals > 0)
-        reached: Floats = np.einsum("ob,o->b", self._pull, (1 - stays_near) / totals)
-        reached[:_NEARBY_BINS] += np.einsum("ob,o->b", near_pull, stays_near / (near_totals + (near_totals == 0)))
-        return decay * reached / len(totals)
+        can_stay = near_totals > 0
+        anywhere = np.einsum("ob,o->b", self._pull, 1 / totals)
+        moved = -np.einsum("ob,o->b", self._pull, can_stay / totals)
+        moved[:_NEARBY_BINS] += np.einsum("ob,o->b", near_pull[can_stay], 1 / near_totals[can_stay])
+        shares: Floats = decay * (anywhere + nearby[:, None] * moved) / len(totals)
+        return shares
 
 
 def _place_weight(places: Places, pool: Pool, lon: Floats, lat: Floats, radius_km: int) -> Floats:

@@ -15,8 +15,10 @@ from copb.kernels.arrays import Floats, Int64s
 
 _UNKNOWN = -1
 _MODE_WORDS = {  # The first match wins, so "motor bike" is a car and "car sharing" is not transit.
-    "car": r"car|auto(mobile)?|suv|van|truck|taxi(cab)?|driv\w*|motor ?(cycle|bike)|moped|ride ?(shar|hail)\w*",
-    "pt": r"pt|public|(para)?transit|bus|coach|rail(way)?|train|tram|trolley|metro|subway|underground|ferry|amtrak",
+    "car": r"car|auto(mobile)?|suv|van|truck|taxi(cab)?|driv\w*"
+    r"|motor ?(cycle|bike)|moped|ride ?(shar|hail)\w*",
+    "pt": r"pt|public|(para)?transit|bus|coach|rail(way)?|train|tram|trolley"
+    r"|metro|subway|underground|ferry|amtrak",
     "bike": r"e?bike|bicycl\w*|cycl\w*|e?scooter",
     "walk": r"walk\w*|foot|pedestrian|run(ning)?|wheelchair",
 }

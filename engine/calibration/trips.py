@@ -1,6 +1,6 @@
 """The trips in observed days, arranged for fitting."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,19 +14,17 @@ from copb.people.residents import Employment
 
 @dataclass(frozen=True)
 class Destinations:
-    """Observed choices of a place. The first four arrays have one entry a choice."""
+    """Observed choices of a place. The first five arrays have one entry a choice."""
 
     stay: Int64s
     km: Floats
     anchor_km: Floats
     """From the place to the next anchor. It equals `km` where that is the origin, or there is none."""
+    there_and_back: Bools
     weight: Floats
     origin_lon: Floats
     """The spots, origins and anchors alike, that these were chosen round."""
     origin_lat: Floats
-
-    def chosen_round(self, lon: Floats, lat: Floats) -> "Destinations":
-        return replace(self, origin_lon=lon, origin_lat=lat)
 
 
 class Trips:
@@ -58,17 +56,26 @@ class Trips:
         _, first, visit = np.unique(days.place, return_index=True, return_inverse=True)
         origin = np.roll(days.place, 1)
         usable = np.isfinite(self.km + anchor_km) & (origin == origin[first][visit])
+        there_and_back = (
+            (anchor == stays + 1) & self.is_anchor[anchor] & np.roll(self.follows, -1) & ~leads_on
+        )
         found = {}
         for name in OUTINGS:
             stay = np.flatnonzero(usable & (days.intention == Intentions().names.index(name)))
             spots = np.concatenate([stay - 1, anchor[stay[leads_on[stay]]]])
             found[name] = Destinations(
-                stay, self.km[stay], anchor_km[stay], self.weight[stay], days.lon[spots], days.lat[spots]
+                stay,
+                self.km[stay],
+                anchor_km[stay],
+                there_and_back[stay],
+                self.weight[stay],
+                days.lon[spots],
+                days.lat[spots],
             )
         return found
 
     def commutes(self) -> dict[str, Destinations]:
-        """One for each person who is seen at work."""
+        """One for each person who is seen at work, weighted by how often they make it in a working day."""
         days = self.days
         home_lon, home_lat = days.home_lon[days.day], days.home_lat[days.day]
         if self.has_coordinates:
@@ -77,10 +84,25 @@ class Trips:
             back_km = np.where(np.roll(days.intention, -1) == HOME, np.roll(self.km, -1), np.nan)
             km = np.where(np.roll(days.intention, 1) == HOME, self.km, back_km)
         at_work = np.flatnonzero((days.intention == WORK) & (km > 0))
+        legs = (np.roll(days.intention, 1) == HOME) & self.follows
+        legs = 1 * legs + ((np.roll(days.intention, -1) == HOME) & np.roll(self.follows, -1))
+        working_days, day = np.unique(days.day[at_work], return_inverse=True)
+        daily_legs = np.maximum(2, np.bincount(day, legs[at_work])) / 2
+        worker = np.unique(days.person[working_days], return_inverse=True)[1]
+        weight = self.weight.copy()
         at_work = at_work[np.unique(self.person[at_work], return_index=True)[1]]
+        weight[at_work] *= np.bincount(worker, daily_legs) / np.bincount(worker)
         studies = days.employment[days.day[at_work]] == Employment.STUDENT
         return {
-            name: Destinations(stay, km[stay], km[stay], self.weight[stay], home_lon[stay], home_lat[stay])
+            name: Destinations(
+                stay,
+                km[stay],
+                km[stay],
+                np.zeros(len(stay), np.bool_),
+                weight[stay],
+                home_lon[stay],
+                home_lat[stay],
+            )
             for name, stay in zip(COMMUTES, (at_work[~studies], at_work[studies]), strict=True)
         }
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from copb.calibration.model import Calibration
-from copb.calibration.movement import COMMUTES, MODES, Movement, mode_shares
+from copb.calibration.movement import COMMUTES, MODES, Movement, Reach, mode_shares
 from copb.grounding.columns import people_batch, stays_batch
 from copb.grounding.venues import Venues
 from copb.intentions import HOME, SLEEP, WORK
@@ -20,6 +20,7 @@ from copb.kernels.grounding_times import BANDS_PER_ROOT_KM, Stays, Travel, fill_
 from copb.kernels.randomness import child_keys, root_key, uniforms
 from copb.people.residents import Employment, Residents
 from copb.places.city import City
+from copb.places.gravity import Gravity
 from copb.planning.plans import Plans
 
 _DISTANCE_BANDS = 256
@@ -98,28 +99,21 @@ class Grounder:
         place = np.full(len(lon), -1, np.int32)
         studies = residents.employment == Employment.STUDENT
         works = ~studies & (plans_work | (residents.employment == Employment.EMPLOYED))
-
-        def draw(name: str, who: Int64s, *, nearby: bool) -> int:
-            homes = residents.home_lon[who], residents.home_lat[who]
-            keys = child_keys(root_key(self._seed, "workplace"), who + residents.numbers.start)
-            exclude = self._rows_of(residents.home_place[who], *homes)
-            place[who], fallbacks = self._venues.draw(name, *homes, keys, exclude, nearby=nearby)
-            return fallbacks
-
         nearest_fallbacks = 0
         for name, goes in zip(COMMUTES, (works, studies), strict=True):
             who = np.flatnonzero(goes & np.isnan(lon))
-            if nearby := self._venues.reaches[name].nearby:
-                chances = uniforms(root_key(self._seed, "work nearby"), who + residents.numbers.start)
-                draw(name, who[chances < nearby], nearby=True)
-                who = who[place[who] < 0]
-            nearest_fallbacks += draw(name, who, nearby=False)
+            numbers, homes = who + residents.numbers.start, (residents.home_lon[who], residents.home_lat[who])
+            keys = child_keys(root_key(self._seed, "workplace"), numbers)
+            chances = uniforms(root_key(self._seed, "work nearby"), numbers)
+            exclude = self._rows_of(residents.home_place[who], *homes)
+            place[who], fallbacks = self._venues.draw_anywhere(name, *homes, keys, exclude, chances)
+            nearest_fallbacks += fallbacks
         drawn = place >= 0
         lon[drawn], lat[drawn] = places.lon[place[drawn]], places.lat[place[drawn]]
         return Workplaces(place, lon, lat, nearest_fallbacks)
 
     def _rows_of(self, place: Int32s, lon: Floats, lat: Floats) -> Int32s:
-        """A given home or workplace may stand on one of the city's places, which a draw must then leave out."""
+        """A given home or workplace may stand on one of the city's places, which a draw must leave out."""
         given = np.flatnonzero((place < 0) & ~np.isnan(lon))
         if len(given):
             place = place.copy()
@@ -154,7 +148,9 @@ class Grounder:
             for queue in np.flatnonzero(queues.length).tolist():
                 asked = np.s_[queue, : queues.length[queue]]
                 origins = queues.lon[asked], queues.lat[asked], queues.key[asked], queues.exclude[asked]
-                queues.answer[asked], fallbacks = self._venues.draw(names[queue // 2], *origins, nearby=queue % 2 == 1)
+                queues.answer[asked], fallbacks = self._venues.draw(
+                    names[queue // 2], *origins, nearby=queue % 2 == 1
+                )
                 nearest_fallbacks += fallbacks
             queues.length[:] = 0
         return nearest_fallbacks
@@ -183,13 +179,13 @@ def _rules(city: City, movement: Movement, venues: Venues, travel: Travel) -> Ru
     names, returns = city.intentions.names, movement.returns
     usual_site = np.full(len(names), UNCHOSEN, np.int32)
     usual_site[[HOME, SLEEP, WORK]] = AT_HOME, AT_HOME, AT_WORK
-    reaches = [venues.reaches.get(name) for name in names]
+    reaches = [venues.reaches.get(name, Reach(Gravity())) for name in names]
     explore = returns.explore * np.arange(1.0, REMEMBERED_STEPS + 1) ** -returns.explore_decay
     return Rules(
         place_lon_lat=np.column_stack([city.places.lon, city.places.lat]),
         usual_site=usual_site,
-        near_anchor=np.array([reach.near_anchor if reach else 0 for reach in reaches], np.float64),
-        nearby=np.array([reach.nearby if reach else 0 for reach in reaches], np.float64),
+        near_anchor=np.array([reach.near_anchor for reach in reaches], np.float64),
+        nearby=np.array([(reach.nearby, reach.nearby_there_and_back) for reach in reaches], np.float64),
         same_day_return=float(returns.same_day),
         return_chance=np.concatenate([[0.0], 1 - explore]),
         detour_slack_s=math.inf if movement.detour_slack_min is None else 60.0 * movement.detour_slack_min,

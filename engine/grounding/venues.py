@@ -7,10 +7,11 @@ import msgspec
 import numpy as np
 
 from copb.calibration.movement import COMMUTES, NEARBY_KM, OUTINGS, UNMAPPED_VENUE, Movement, Reach
+from copb.calibration.surface import Surface
 from copb.intentions import BUILT_IN, ERRANDS, HOME, SCHOOL, WORK
 from copb.kernels.arrays import Floats, Int32s, Keys
 from copb.places.city import City
-from copb.places.places import UNMAPPED
+from copb.places.places import UNMAPPED, Places
 from copb.places.sampler import Sampler
 
 
@@ -30,19 +31,27 @@ def venue_names(city: City) -> tuple[str, ...]:
     return (*city.intentions.place_kinds, UNMAPPED_VENUE)
 
 
-def pool_for(city: City, name: str, venues: dict[str, float]) -> Pool:
+def pulled_weights(places: Places, visits: Surface | None) -> Floats | None:
+    """Each place's own weight times the pull of its area. None if they are all equal."""
+    pull = None if visits is None else visits.pull(places.lon, places.lat)
+    if pull is None:
+        return places.weight
+    return pull if places.weight is None else pull * places.weight
+
+
+def pool_for(city: City, weight: Floats | None, name: str, venues: dict[str, float]) -> Pool:
     """The places for an intention or "school", weighted so that each kind has its share of `venues`."""
     places, names = city.places, venue_names(city)
     if venues:
         shares = np.array([venues.get(kind, 0.0) for kind in names])
         rows = np.flatnonzero(shares[places.kind]).astype(np.int32)
         if len(rows):
-            weight = np.ones(len(city)) if places.weight is None else places.weight
+            weight = np.ones(len(city)) if weight is None else weight
             totals = np.bincount(places.kind % len(names), weight, len(names))
             return Pool(rows, weight * (shares / np.where(totals > 0, totals, 1))[places.kind])
     rows = city.rows_of(name)
     if len(rows):
-        return Pool(rows, places.weight)
+        return Pool(rows, weight)
     if name not in COMMUTES:
         return Pool(rows, None, f"the city has no place for {name}, so those outings are skipped")
     missing = (
@@ -53,8 +62,8 @@ def pool_for(city: City, name: str, venues: dict[str, float]) -> Pool:
         ((places.kind != HOME) & (places.kind != UNMAPPED), "any place that is not a home"),
     ):
         if stand_ins.any():
-            return Pool(np.flatnonzero(stand_ins).astype(np.int32), places.weight, f"{missing} go to {where}")
-    return Pool(np.arange(len(city), dtype=np.int32), places.weight, f"{missing} go to any place")
+            return Pool(np.flatnonzero(stand_ins).astype(np.int32), weight, f"{missing} go to {where}")
+    return Pool(np.arange(len(city), dtype=np.int32), weight, f"{missing} go to any place")
 
 
 class Venues:
@@ -69,10 +78,11 @@ class Venues:
         self._far: dict[str, Sampler] = {}
         self._near: dict[str, Sampler] = {}
         self.notes: list[str] = []
+        weight = pulled_weights(places, movement.visits)
         for name, reach in self.reaches.items():
-            pool = pool_for(city, name, reach.venues)
+            pool = pool_for(city, weight, name, reach.venues)
             self._far[name] = Sampler(places.lon, places.lat, pool.weight, pool.rows, reach.gravity)
-            if reach.nearby:
+            if reach.nearby or reach.nearby_there_and_back:
                 gravity = replace(reach.gravity, radius_km=NEARBY_KM)
                 self._near[name] = Sampler(places.lon, places.lat, pool.weight, pool.rows, gravity)
             self.notes += [pool.note] if pool.note else []
@@ -85,6 +95,18 @@ class Venues:
         if nearby:
             rows[nearest] = -1
         return rows, int(np.count_nonzero(nearest & (rows >= 0)))
+
+    def draw_anywhere(
+        self, name: str, lon: Floats, lat: Floats, keys: Keys, exclude: Int32s, chances: Floats
+    ) -> tuple[Int32s, int]:
+        """Like `draw`, but looks close by first where `chances` (0 to 1) are under the `nearby` share."""
+        rows = np.full(len(lon), -1, np.int32)
+        near = np.flatnonzero(chances < self.reaches[name].nearby)
+        if len(near):
+            rows[near] = self.draw(name, lon[near], lat[near], keys[near], exclude[near], nearby=True)[0]
+        far = np.flatnonzero(rows < 0)
+        rows[far], fallbacks = self.draw(name, lon[far], lat[far], keys[far], exclude[far], nearby=False)
+        return rows, fallbacks
 
     def rows_at(self, lon: Floats, lat: Floats) -> Int32s:
         """The place at exactly each coordinate, or -1."""
