@@ -1,4 +1,4 @@
-"""Membership inference on Beijing: copb calibrated on the sample days, beside a control that copies them.
+"""Membership inference on Beijing: copb calibrated on the sample days, beside two controls that leak.
 
 COPB_TEST_DATA names the folder of real data. Needs the audit extra.
 """
@@ -37,6 +37,10 @@ def main() -> None:
         runs = [copb.generate(**options, seed=seed, out=Path(folder) / str(seed)) for seed in seeds]
         cases: dict[str, list[Any]] = {f"copb, seed {seed}": [runs[seed]] for seed in seeds}
         cases |= {"copb, all runs together": runs, "Control: a copy of the sample": [sample]}
+        housed = options | {"people": None, "population": beijing / "sample_people.csv"}
+        cases["Control: copb given the sample's homes"] = [
+            copb.generate(**housed, out=Path(folder) / "housed")
+        ]
         print(f"{people:,} generated days a run. The target for both attackers is at most {TARGET:.0%}.")
         attackers = ["Logistic regression", "Random forest"]
         overlaps = ["Mean overlap", "Closest sample day", "Closest holdout day", "Copies"]

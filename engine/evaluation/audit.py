@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from copb.errors import InputError
@@ -22,6 +23,7 @@ class Audit:
     overlap: dict[str, privacy.Overlap]
     """With the sample, under "intention" and "place" where both sides have them."""
     holdout_overlap: dict[str, privacy.Overlap]
+    """With at most as many holdout days: what chance alone gives."""
     membership: privacy.Membership | None
     diversity: Diversity | None
     sample_diversity: Diversity | None
@@ -96,22 +98,22 @@ def audit(
     generated = [joined([days], max_days) for days in generated]
     observed = {role: _first_days(source, labels, None) for role, source in real.items()}
 
-    kinds = [
-        kind for kind in generated[0].codes if all(kind in x.codes for x in (*generated, *observed.values()))
-    ]
-    if not kinds:
+    kinds = set.intersection(*(set(days.codes) for days in (*generated, *observed.values())))
+    codes = {kind: [run.codes[kind] for run in generated] for kind in sorted(kinds)}
+    if not codes:
         raise InputError("An audit needs intentions in all of its files, or coordinates in all of them.")
-    overlaps, features = {}, {}
+    overlaps = {}
     for role, days in observed.items():
-        matches = {
-            kind: [privacy.Matches(days.codes[kind], run.codes[kind]) for run in generated] for kind in kinds
+        # More days would hold a closer one by chance, so the holdout is thinned to the sample's size.
+        rows = np.random.default_rng(seed).permutation(len(days))[: len(observed["sample"])]
+        overlaps[role] = {
+            kind: privacy.overlap_of(days.codes[kind][rows], each) for kind, each in codes.items()
         }
-        overlaps[role] = {kind: privacy.overlap_of(each) for kind, each in matches.items()}
-        features[role] = privacy.features_by_person(days, [one for each in matches.values() for one in each])
 
     membership, diversity = None, diversity_of(joined(generated, None))
-    if "holdout" in features:
-        membership = privacy.infer_membership(features["sample"], features["holdout"], seed)
+    if "holdout" in observed:
+        members, others = (privacy.features_by_person(days, codes) for days in observed.values())
+        membership = privacy.infer_membership(members, others, seed)
     else:
         notes.append("Membership inference needs --holdout." if real else "The privacy audits need --sample.")
     if not diversity:

@@ -42,37 +42,39 @@ class Membership:
     leaks: bool
 
 
-class Matches:
-    """How far each real day agrees with each generated day, in one kind of code."""
-
-    def __init__(self, real: Int32s, generated: Int32s) -> None:
-        self.counts: Int64s = np.zeros((len(real), SLOTS + 1), np.int64)
-        self.closest: Int32s = np.zeros(len(generated), np.int32)
-        count_overlaps(real, generated, self.counts, self.closest)
-
-    def features(self) -> Floats:
-        """For each real day: its best and mean overlap, and how many generated days reach each level."""
-        at_least = np.cumsum(self.counts[:, ::-1], axis=1)[:, ::-1]
-        best = np.count_nonzero(at_least, axis=1) - 1
-        mean = self.counts @ np.arange(SLOTS + 1) / len(self.closest)
-        return np.column_stack([best / SLOTS, mean / SLOTS, np.log1p(at_least[:, SLOTS // 8 :: SLOTS // 8])])
-
-
-def overlap_of(runs: list[Matches]) -> Overlap:
-    pairs = np.sum([matches.counts.sum(axis=0) for matches in runs], axis=0)
-    closest = np.concatenate([matches.closest for matches in runs])
+def overlap_of(real: Int32s, runs: list[Int32s]) -> Overlap:
+    matches, closest = _match(real, np.concatenate(runs))
     return Overlap(
-        mean=float(np.average(np.arange(SLOTS + 1), weights=pairs)) / SLOTS,
+        mean=float(np.average(np.arange(SLOTS + 1), weights=matches.sum(axis=0))) / SLOTS,
         closest=float(closest.mean()) / SLOTS,
         copies=float((closest == SLOTS).mean()),
     )
 
 
-def features_by_person(days: Timelines, matches: list[Matches]) -> Floats:
-    """The mean over each person's days, so that no one is in both the training and the test folds."""
-    firsts, counts = np.unique(days.person, return_index=True, return_counts=True)[1:]
-    features: Floats = np.add.reduceat(np.hstack([each.features() for each in matches]), firsts)
-    return features / counts[:, None]
+def features_by_person(real: Timelines, generated: dict[str, list[Int32s]]) -> Floats:
+    """Means over each person's days, so that no one is in both the training and the test folds.
+
+    `generated` holds each run's codes, by kind.
+    """
+    by_day = np.hstack([_features(real.codes[kind], run) for kind, runs in generated.items() for run in runs])
+    firsts, counts = np.unique(real.person, return_index=True, return_counts=True)[1:]
+    sums: Floats = np.add.reduceat(by_day, firsts)
+    return sums / counts[:, None]
+
+
+def _features(real: Int32s, generated: Int32s) -> Floats:
+    """For each real day: its best and mean overlap, and how many generated days reach each eighth."""
+    matches = _match(real, generated)[0]
+    at_least = np.cumsum(matches[:, ::-1], axis=1)[:, ::-1]
+    best = np.count_nonzero(at_least, axis=1) - 1
+    mean = matches @ np.arange(SLOTS + 1) / len(generated)
+    return np.column_stack([best / SLOTS, mean / SLOTS, np.log1p(at_least[:, SLOTS // 8 :: SLOTS // 8])])
+
+
+def _match(real: Int32s, generated: Int32s) -> tuple[Int64s, Int32s]:
+    matches, closest = np.zeros((len(real), SLOTS + 1), np.int64), np.zeros(len(generated), np.int32)
+    count_overlaps(real, generated, matches, closest)
+    return matches, closest
 
 
 def infer_membership(members: Floats, others: Floats, seed: int) -> Membership:
@@ -84,7 +86,9 @@ def infer_membership(members: Floats, others: Floats, seed: int) -> Membership:
         from sklearn.pipeline import make_pipeline
         from sklearn.preprocessing import StandardScaler
     except ImportError as error:
-        raise InputError("Membership inference needs scikit-learn: pip install 'copb[audit]'") from error
+        raise InputError(
+            "Membership inference needs scikit-learn: install copb with its `audit` extra"
+        ) from error
 
     people = min(len(members), len(others))
     if people < FEWEST_PEOPLE:
