@@ -14,9 +14,11 @@ if TYPE_CHECKING:
     from copb.evaluation.audit import audit as audit
     from copb.evaluation.evaluate import evaluate as evaluate
     from copb.evaluation.report.page import report as report
+    from copb.export.export import export_run as export_run
     from copb.places.city import City as City
     from copb.places.demo import demo_city as demo_city
     from copb.places.gravity import Gravity as Gravity
+    from copb.places.inspection import inspect as inspect
     from copb.runs.folder import Run as Run
     from copb.runs.generate import agenerate as agenerate
     from copb.runs.generate import estimate as estimate
@@ -40,7 +42,9 @@ _MODULE_OF = {
     "demo_city": "places.demo",
     "estimate": "runs.generate",
     "evaluate": "evaluation.evaluate",
+    "export_run": "export.export",
     "generate": "runs.generate",
+    "inspect": "places.inspection",
     "report": "evaluation.report.page",
     "stream": "runs.stream",
 }

@@ -24,9 +24,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from copb.export.export import export
+    from copb.export.export import export_run
 
-    count = export(
+    count = export_run(
         args.folder,
         format=args.format,
         out=args.out,

@@ -18,7 +18,7 @@ try:
     import torch
     import transformers
 except ImportError as error:
-    raise CopbError(f"fine-tuning needs {error.name}: pip install 'copb[distill]'") from None
+    raise CopbError(f"fine-tuning needs {error.name}: install copb with its `distill` extra") from None
 
 _NO_LOSS = -100
 _WARM_UP_SHARE = 0.05

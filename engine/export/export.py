@@ -10,7 +10,7 @@ from copb.files import written_whole
 from copb.runs.folder import MANIFEST, TABLES, Run
 
 
-def export(
+def export_run(
     run: Run | str | Path,
     *,
     format: str,

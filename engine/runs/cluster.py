@@ -1,4 +1,4 @@
-"""Runs a job as shards on a Ray cluster. Every node must see the run folder and input files at the same paths."""
+"""Runs a job as shards on a Ray cluster. Every node must see the same files at the same paths."""
 
 import asyncio
 import os

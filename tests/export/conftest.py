@@ -1,6 +1,6 @@
 import pytest
 
-from copb.export.export import export
+from copb.export.export import export_run
 from tests.export import runs
 
 
@@ -17,7 +17,7 @@ def town(tmp_path_factory):
 @pytest.fixture
 def exported(tmp_path):
     def write(run, format, name=None, **options):
-        export(run, format=format, out=tmp_path / (name or format), **options)
+        export_run(run, format=format, out=tmp_path / (name or format), **options)
         return tmp_path / (name or format)
 
     return write

@@ -2,7 +2,7 @@ import pytest
 
 from copb.cli.main import main
 from copb.errors import InputError
-from copb.export.export import export
+from copb.export.export import export_run
 from copb.export.formats import FORMATS
 from tests.export.runs import HOME, by_hand
 
@@ -10,7 +10,7 @@ from tests.export.runs import HOME, by_hand
 @pytest.mark.parametrize("format", FORMATS)
 def test_a_run_in_which_no_one_goes_out_exports(tmp_path, format):
     run = by_hand(tmp_path / "run", [("idle", "29 00:00", "31 00:00", "home", HOME, None)])
-    count = export(run, format=format, out=tmp_path / "out")
+    count = export_run(run, format=format, out=tmp_path / "out")
     assert count == (0 if format in ("trips", "od", "sumo") else 1)
     assert (tmp_path / "out").stat().st_size > 0
 
@@ -37,14 +37,14 @@ def test_an_existing_file_is_replaced_only_when_asked(small, tmp_path, capsys):
 @pytest.mark.parametrize("name", ["run.json", "stays/extra.csv", "people"])
 def test_the_runs_own_files_are_never_a_target(small, name):
     with pytest.raises(InputError, match=r"run's own files|is a folder"):
-        export(small, format="csv", out=small.folder / name, overwrite=True)
+        export_run(small, format="csv", out=small.folder / name, overwrite=True)
 
 
 def test_a_failed_export_leaves_nothing_behind(tmp_path):
     run = by_hand(tmp_path / "run")
     sorted((run.folder / "stays").iterdir())[-1].write_bytes(b"cut off")
     with pytest.raises(InputError, match="damaged"):
-        export(run, format="sumo", out=tmp_path / "out" / "routes.xml")
+        export_run(run, format="sumo", out=tmp_path / "out" / "routes.xml")
     assert not any((tmp_path / "out").iterdir())
 
 
@@ -63,4 +63,4 @@ def test_a_failed_export_leaves_nothing_behind(tmp_path):
 )
 def test_a_wrong_option_is_named(small, tmp_path, options, message):
     with pytest.raises(InputError, match=message):
-        export(small, out=tmp_path / "out", **options)
+        export_run(small, out=tmp_path / "out", **options)

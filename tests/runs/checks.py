@@ -9,7 +9,7 @@ from tests.places.oracle import great_circle_km
 
 def frame_of(run, table="stays"):
     frame = copb.Run.open(run).table(table).to_pandas()
-    return frame.astype({name: object for name in frame.select_dtypes("category")})
+    return frame.astype(dict.fromkeys(frame.select_dtypes("category"), object))
 
 
 def assert_same_rows(run, other, tables=("stays", "people", "plans")):
