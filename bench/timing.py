@@ -35,7 +35,9 @@ def time_call(call: Callable[[], object], repeats: int = 1) -> Timing:
     return min(timings)
 
 
-def time_command(command: Sequence[object], env: Mapping[str, str] | None = None) -> Timing:
+def time_command(
+    command: Sequence[object], env: Mapping[str, str] | None = None, cwd: Path | None = None
+) -> Timing:
     """Run a command to its end with its output hidden, and fail if it does."""
     started_s = time.perf_counter()
     with subprocess.Popen(
@@ -43,6 +45,7 @@ def time_command(command: Sequence[object], env: Mapping[str, str] | None = None
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         env=os.environ | dict(env or {}),
+        cwd=cwd,
     ) as process:
         assert process.stderr
         errors = process.stderr.read().decode()
