@@ -21,7 +21,7 @@ from copb.people.personas import group_into_personas, persona_limit
 from copb.people.population import Population
 from copb.people.residents import Residents
 from copb.places.city import City
-from copb.planning.circumstances import Circumstances
+from copb.planning.circumstances import Circumstances, day_patterns
 from copb.planning.diary import DAY_MIN, Step
 from copb.planning.forecasting import forecast
 from copb.planning.options import FAILED_PLAN_ID, ConversationOptions
@@ -69,13 +69,13 @@ class LlmPlanner:
         self._files = PromptFiles(options.prompts)
         script = Script(self._files, city.intentions, examples=not options.no_examples)
         self._workflow = WORKFLOWS[options.workflow](script, Surroundings(city))
-        caps = calibration.habits.intentions_per_day
-        self._circumstances = Circumstances(self._files, city.intentions, caps, seed)
 
         employment = population.traits.employment
         counts = count_profiles(population.profile_rows, range(population.size), len(employment))
         limit = options.personas or persona_limit(population.size, options.reuse)
         self._personas = group_into_personas(population.profiles, employment, counts, limit)
+        patterns = day_patterns(calibration.habits, population.traits, counts, self._personas)
+        self._circumstances = Circumstances(self._files, city.intentions, patterns, seed)
         self._reuse = 1 if self._workflow.picks_places else options.reuse
         self._sharing = Sharing(population.profile_rows, self._personas, dates, self._reuse)
         days_per_part = min(_PLANS_PER_PART * self._reuse, _MOST_DAYS_PER_PART)

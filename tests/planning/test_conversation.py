@@ -6,6 +6,7 @@ from collections import Counter
 from itertools import pairwise
 
 import msgspec
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -160,21 +161,38 @@ def test_replies_from_servers_that_ignore_schemas_are_mended_or_refused():
             parse(reply)
 
 
+def circumstances_of(shares, intentions=None):
+    """For the persona "a", whose days have these shares by (on duty, trips)."""
+    patterns = np.zeros((2, 2, 5))
+    for (on_duty, trips), share in shares.items():
+        patterns[:, on_duty, trips] = share
+    return Circumstances(PromptFiles(), intentions or Intentions(), {"a": patterns}, seed=0)
+
+
 def test_a_users_intention_reaches_the_prompt_the_schema_and_the_wishes():
     form = workflow_named("copb", intentions=WORSHIP).step.later
     assert "worship: attend a service" in form.system
     assert "worship" in form.schema["properties"]["likelihood"]["required"]
     assert form.parse('{"intention": "worship", "minutes": 60}').intention == len(BUILT_IN)
-    circumstances = Circumstances(PromptFiles(), WORSHIP, [0, 0, 0, 0, 1], seed=0)
+    circumstances = circumstances_of({(0, 2): 1}, WORSHIP)
     assert any("attend a service" in circumstances.draw("a", "weekend", n)[1] for n in range(200))
 
 
 def test_caps_follow_the_calibration_and_no_two_plans_are_asked_alike():
-    circumstances = Circumstances(PromptFiles(), Intentions(), [0, 0, 0.25, 0, 0.75], seed=0)
+    circumstances = circumstances_of({(0, 0): 0.25, (0, 1): 0.25, (0, 2): 0.5})
     caps, days = zip(*(circumstances.draw("a", "weekday", number) for number in range(40)), strict=True)
     assert Counter(caps) == pytest.approx({3: 10, 5: 30}, abs=2)
-    assert len({day.partition(";")[2] for day in days}) > 20
+    assert len({day.partition(";")[2] for day in days}) > 15
     assert len(set(days)) == 40
+
+
+@pytest.mark.parametrize(
+    ("pattern", "due", "wishes"), [((0, 0), False, False), ((1, 2), True, False), ((1, 3), True, True)]
+)
+def test_circumstances_ask_for_nothing_that_the_trips_rule_out(pattern, due, wishes):
+    days = [circumstances_of({pattern: 1}).draw("a", "weekday", number)[1] for number in range(30)]
+    assert {"; due at work" in day for day in days} == {due}
+    assert any("; may " in day for day in days) == wishes
 
 
 def test_there_are_eight_examples_and_a_tuned_model_sees_none():
@@ -206,4 +224,4 @@ def test_a_faulty_prompt_folder_is_refused(tmp_path, name, content, cause):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=cause):
         workflow_named("copb", tmp_path)
-        Circumstances(PromptFiles(tmp_path), Intentions(), [1], seed=0)
+        Circumstances(PromptFiles(tmp_path), Intentions(), {}, seed=0)

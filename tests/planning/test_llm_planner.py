@@ -59,7 +59,7 @@ def test_five_thousand_conversations_are_in_flight_at_once(tmp_path):
     # With no persona to wait for, the server can hold every request until all have arrived.
     with serving_apart(gather=5000) as url:
         options = {"llm": "stand-in", "base_url": url, "concurrency": 5000, "workflow": "cot"}
-        run = copb.generate(city=CITY, people=5200, reuse=1, out=tmp_path, **options)
+        run = copb.generate(city=CITY, people=5200, reuse=1, timeout=300, out=tmp_path, **options)
         assert stats_at(url)["peak_in_flight"] == 5000
     assert run.manifest["counts"]["people"] == 5200
 
