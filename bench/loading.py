@@ -36,8 +36,8 @@ assert len(osm.get_data_by_custom_criteria(tags, tags_as_columns=columns, keep_o
 QUACKOSM = """
 import json, os, sys, pyarrow.parquet, quackosm
 path = quackosm.convert_pbf_to_parquet(
-    sys.argv[1], tags_filter=json.loads(sys.argv[2]), keep_all_tags=True, explode_tags=False, sort_result=False,
-    ignore_cache=True, working_directory=os.environ["TMPDIR"], verbosity_mode="silent",
+    sys.argv[1], tags_filter=json.loads(sys.argv[2]), keep_all_tags=True, explode_tags=False,
+    sort_result=False, ignore_cache=True, working_directory=os.environ["TMPDIR"], verbosity_mode="silent",
 )
 assert len(pyarrow.parquet.read_table(path))
 """

@@ -1,5 +1,6 @@
 """A population whose table lists people, or kinds of people."""
 
+import re
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -31,7 +32,13 @@ def listed_makeup(
     rows = people_in(table)
     names = rows.column_names
     _refuse_census_layout(table, rows)
-    notes, skipped = [], dict(table.skipped)
+    skipped = dict(table.skipped)
+    notes = [
+        f"{name} in {table.source} is not used as a place; coordinates go in home_lon and home_lat, or "
+        "work_lon and work_lat."
+        for name in names
+        if name not in NOT_PROFILE and re.search("(^|_)(lon|lng|longitude)(_|$)", name)
+    ]
     household = _household_numbers(rows["household_id"]) if "household_id" in names else None
     home, work = (_points(rows, place) for place in ("home", "work"))
     if home is not None and household is not None:

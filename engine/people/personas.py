@@ -24,7 +24,7 @@ _COHORTS_PER_PERSONA = 6
 _FEWEST_RESIDENTS = 8
 _MOST_FACTS = 12
 _MOST_ALTERNATIVES = 3
-_WORD_CHARS = 50
+_LABEL_CHARS = 50
 _AGE_EDGES = (5, 12, 18, 25, 35, 45, 55, 65, 75)
 _BANDS = 5
 _LARGEST_COUNT = 10
@@ -102,7 +102,15 @@ def group_into_personas(profiles: pa.Table, employment: Int8s, residents: Int64s
 
 def _words(name: str) -> str:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name)
-    return " ".join(spaced.lower().split())[:_WORD_CHARS]
+    return " ".join(spaced.lower().split())
+
+
+def _shortened(text: str) -> str:
+    """Cut between words. Only text with no space to cut at, such as Chinese, is cut anywhere."""
+    text = " ".join(text.split())
+    if len(text) <= _LABEL_CHARS:
+        return text
+    return text[: _LABEL_CHARS + 1].rpartition(" ")[0].rstrip(",;:(/- ") or text[:_LABEL_CHARS]
 
 
 def _priority(name: str) -> int:
@@ -131,14 +139,15 @@ def _is_text(values: pa.ChunkedArray) -> bool:
 
 
 def _column(name: str, values: pa.ChunkedArray) -> _Column | None:
+    title = _shortened(_words(name))
     if _is_number(values):
-        return _banded(_words(name), values.cast(pa.float64(), safe=False).to_numpy())
+        return _banded(title, values.cast(pa.float64(), safe=False).to_numpy())
     if not _is_text(values):
         return None
     text = values.cast(pa.string())
     distinct = sorted(word for word in pc.unique(text).to_pylist() if word and word.strip())
     level = pc.index_in(text, pa.array(distinct, pa.string())).fill_null(-1).to_numpy().astype(np.int64)
-    return _Column(_words(name), level, [" ".join(word.split())[:_WORD_CHARS] for word in distinct])
+    return _Column(title, level, list(map(_shortened, distinct)))
 
 
 def _banded(name: str, numbers: Floats) -> _Column | None:

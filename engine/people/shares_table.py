@@ -12,9 +12,9 @@ from copb.kernels.arrays import Floats, Int64s
 from copb.people.listing import ZONE_HEADERS
 from copb.people.shares import Marginal
 from copb.people.table import NOT_PROFILE, checked_weights
-from copb.tables.cells import first_true, is_text, texts
+from copb.tables.cells import first_true, is_text, labels, texts
 from copb.tables.columns import to_numpy
-from copb.tables.table import InputTable, plain_name
+from copb.tables.table import TOTALS, InputTable, plain_name
 
 if TYPE_CHECKING:
     from copb.people.zoning import Zoning
@@ -27,7 +27,7 @@ _ROUNDING = 0.03
 
 
 def is_shares_table(table: InputTable) -> bool:
-    return bool(table.find(*_ATTRIBUTE) and table.find(*_VALUE))
+    return bool(table.find("attribute") or (table.find(*_ATTRIBUTE) and table.find(*_VALUE)))
 
 
 def read_marginals(table: InputTable, zoning: "Zoning | None") -> tuple[list[Marginal], Floats | None]:
@@ -40,6 +40,8 @@ def read_marginals(table: InputTable, zoning: "Zoning | None") -> tuple[list[Mar
     is_share = table.find(*_SHARE) == amount_column
     amounts = checked_weights(_without_percent_signs(table, amount_column), amount_column)
     attributes, values = (_filled(table, table.require(*names)) for names in (_ATTRIBUTE, _VALUE))
+    # Census tables follow each attribute's values with their total.
+    is_value = np.array([plain_name(value) not in TOTALS for value in values.to_pylist()])
     zone, zone_count = np.full(len(table), -1), 0
     if zone_column := table.find(*ZONE_HEADERS):
         if zoning is None:
@@ -50,12 +52,16 @@ def read_marginals(table: InputTable, zoning: "Zoning | None") -> tuple[list[Mar
     names = names.take(pc.index_in(attributes, attributes.unique())).dictionary_encode()
     amounts_of: dict[str, tuple[pa.Array, Floats]] = {}
     for code, name in enumerate(names.dictionary.to_pylist()):
-        rows = np.flatnonzero(to_numpy(names.indices) == code)
+        rows = np.flatnonzero((to_numpy(names.indices) == code) & is_value)
+        if not len(rows):
+            continue
         if name in (*NOT_PROFILE, "zone", ""):
             raise table.error(rows[0], f"{attributes[rows[0]]} cannot be an attribute; rename it")
         amounts_of[name] = _by_zone_and_value(
-            table, rows, zone[rows], zone_count, values.take(rows), amounts[rows]
+            table, rows, zone[rows], zone_count, labels(values.take(rows)), amounts[rows]
         )
+    if not amounts_of:
+        raise InputError(f"{table.source}: it has only totals; add a row for each attribute and value")
 
     sizes = np.max([matrix.sum(axis=1) for _, matrix in amounts_of.values()], axis=0)[:-1]
     is_needed = np.array([True])

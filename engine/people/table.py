@@ -9,7 +9,7 @@ from copb.errors import InputError
 from copb.kernels.arrays import Floats
 from copb.tables.cells import first_true, ids, inferred, numbers
 from copb.tables.columns import from_numpy, to_numpy
-from copb.tables.coordinates import coordinate_columns, coordinates
+from copb.tables.coordinates import coordinate_columns, coordinate_sources, coordinates
 from copb.tables.reading import read_table
 from copb.tables.table import InputTable
 
@@ -73,8 +73,10 @@ def checked_weights(table: InputTable, column: str) -> Floats:
 
 def _home_prefix(table: InputTable) -> str:
     """A person's plain lon and lat, or their point in a GeoJSON file, is their home."""
-    has_plain = table.find("geometry", "wkt", "lat", "latitude")
-    return "" if has_plain and not table.find(*coordinate_columns("home")) else "home"
+    lon, lat, geometry = coordinate_sources(table)
+    # R calls its row numbers X, so a longitude alone says nothing.
+    has_plain = geometry not in (None, "point") or (lat and (lon or lat != "y"))
+    return "" if has_plain and not any(coordinate_sources(table, "home")) else "home"
 
 
 def _person_ids(table: InputTable, column: str) -> pa.Array:

@@ -13,7 +13,8 @@ from copb.people.extent import Extent
 from copb.people.table import checked_weights
 from copb.places.nearness import FAR_KM
 from copb.tables.cells import texts
-from copb.tables.table import InputTable, Part
+from copb.tables.columns import from_texts
+from copb.tables.table import InputTable, Part, spelling_key
 from copb.tables.zones import read_zones
 
 _PEOPLE = ("population", "pop", "total_population", "residents", "inhabitants", "people", "weight")
@@ -41,12 +42,11 @@ class Zoning:
             for field in self.zones.properties.schema
             if not pa.types.is_nested(field.type)
         ]
-        # A spreadsheet drops the leading zeros of a census code.
         matches = [
-            pc.index_in(pc.utf8_ltrim(named, zeros), known)
-            for zeros in ("", "0")
+            pc.index_in(spelled(named), known)
+            for spelled in (lambda names: names, _loosely)
             for candidate in candidates
-            if len((known := pc.utf8_ltrim(candidate, zeros)).drop_null().unique()) == len(self.zones)
+            if len((known := spelled(candidate)).drop_null().unique()) == len(self.zones)
         ]
         positions: Int64s = (
             min(matches, key=lambda match: match.null_count).fill_null(-1).to_numpy().astype(np.int64)
@@ -73,3 +73,10 @@ class Zoning:
                 f"{distance_km.min():,.0f} km from the city; leave it out, or check that longitude is first"
             )
         return lon, lat
+
+
+def _loosely(names: pa.Array) -> pa.Array:
+    """Names however they are typed, and without the leading zeros that a spreadsheet drops from a code."""
+    encoded = names.dictionary_encode()
+    keys = [spelling_key(name).lstrip("0") for name in encoded.dictionary.to_pylist()]
+    return from_texts(keys).take(encoded.indices)

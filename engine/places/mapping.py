@@ -133,7 +133,9 @@ def _read_users(source: Any, targets: list[str]) -> _Rules:
                 raise InputError(f"{where}: {category!r} is already mapped to {rules.targets[key]}; keep one")
         if weight is not None:
             if not isinstance(weight, int | float) or not 0 < weight < math.inf:
-                raise InputError(f"{where}: the weight of {category!r} must be a number above 0")
+                raise InputError(
+                    f"{where}: the weight of {category!r} must be a number above 0, with no quotes"
+                )
             rules.weights[key] = weight
     return rules
 

@@ -18,7 +18,7 @@ from copb.places.places import UNMAPPED, Places
 from copb.places.repeats import repeated_ids
 from copb.tables.cells import ids, numbers
 from copb.tables.columns import from_numpy, to_numpy
-from copb.tables.coordinates import required_coordinates
+from copb.tables.coordinates import failed_geocodes, required_coordinates
 from copb.tables.reading import read_table
 from copb.tables.table import InputTable
 
@@ -141,16 +141,7 @@ def _kinds_and_weights(
 
 
 def _drop_misplaced(sieve: _Sieve, source: str, lon: Floats, lat: Floats, area: Area | None) -> None:
-    sieve.drop("no coordinates", np.isnan(lon))
-    # Geocoders write 0, 0 when they fail. It is a real place only in a city that lies around it.
-    if not lat.all():
-        at_zero = (lon == 0) & (lat == 0)
-        if (
-            at_zero.any()
-            and not ((np.abs(lon) < 1) & (np.abs(lat) < 1) & ~at_zero).any()
-            and not at_zero.all()
-        ):
-            sieve.drop("no coordinates", at_zero)
+    sieve.drop("no coordinates", np.isnan(lon) | failed_geocodes(lon, lat))
     if area is None:
         return
     inside = area.holds(lon, lat)

@@ -48,6 +48,8 @@ def categories_of(table: InputTable) -> tuple[pa.DictionaryArray, str]:
         return _encoded(table, pc.coalesce(*tags)), "words"
     if table.find("fsq_place_id"):
         raise table.missing("category column", "export the places again with fsq_category_labels")
+    if "geometry" in table.data.column_names and len(table) == 1:
+        raise table.missing("category column", "if this is the city's border, give it as --boundary")
     raise table.missing("category column", "add one called category, with words such as restaurant or office")
 
 

@@ -1,7 +1,6 @@
 """A column as text, numbers or ids, however its cells were typed. Empty cells are null, or NaN."""
 
 import re
-import unicodedata
 from typing import Any
 
 import numpy as np
@@ -11,13 +10,15 @@ import pyarrow.compute as pc
 from copb.errors import InputError
 from copb.kernels.arrays import Floats
 from copb.tables.columns import from_texts, to_numpy
-from copb.tables.table import InputTable
+from copb.tables.table import DecimalMark, InputTable, decimal_evidence, spelling_key
 
 _MOST_LABELS = 10_000
 _NO_VALUE = r"^(|-+|\.|\?|#?n/?a|nan|nat|null|none|<na>|\\n)$"
 _NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _WHOLE_NUMBER = r"^(0|-?[1-9]\d{0,17})(\.0+)?$"
-_GROUPED = r"^[-+]?[1-9]\d{{0,2}}({group}\d{{3}})+({point}\d*)?$"
+_CURRENCIES = "$€£¥₹"
+_AMOUNT = rf"^[{_CURRENCIES}]?\pZ?[-+]?\d[\d.,'’\pZ]*([eE][-+]?\d+)?[{_CURRENCIES}]?$|^[-+]?[.,]\d+$"
+_GROUPED = r"^[-+]?[1-9]\d{{0,2}}({group}\d{{3}})+([.,]\d*)?$"
 
 
 def whole(column: pa.ChunkedArray) -> pa.Array:
@@ -90,11 +91,7 @@ def inferred(table: InputTable, column: str) -> pa.Array:
     strings = texts(table, column)
     filled = without_placeholders(strings)
     has_codes = pc.any(pc.match_substring_regex(filled, r"^0\d")).as_py()
-    if (
-        has_codes
-        or filled.null_count == len(filled)
-        or not _all_match(filled, r"^[-+]?[\d.,]+([eE][-+]?\d+)?$")
-    ):
+    if has_codes or filled.null_count == len(filled) or not _all_match(filled, _AMOUNT):
         return labels(strings)
     if _all_match(filled, r"^-?\d{1,18}$"):
         return filled.cast(pa.int64())
@@ -114,8 +111,7 @@ def labels(strings: pa.Array) -> pa.Array:
     commonest: dict[str, str] = {}
     chosen = []
     for spelling in spellings.to_pylist():
-        tidy = " ".join(spelling.replace("’", "'").split())
-        chosen.append(commonest.setdefault(unicodedata.normalize("NFKC", tidy).casefold().rstrip("."), tidy))
+        chosen.append(commonest.setdefault(spelling_key(spelling), " ".join(spelling.split())))
     return from_texts(chosen).take(pc.index_in(strings, spellings))
 
 
@@ -124,8 +120,8 @@ def _all_match(strings: pa.Array, pattern: str) -> bool:
 
 
 def _parse_numbers(table: InputTable, column: str, small: bool) -> Any:
-    decimal_comma = any(part.decimal_comma for part in table.parts)
-    if small or not decimal_comma:
+    mark = max(part.decimal_mark for part in table.parts)
+    if small or mark in (DecimalMark.UNSHOWN, DecimalMark.POINT):
         try:
             return table.data[column].cast(pa.float64())
         except pa.ArrowException:
@@ -133,7 +129,7 @@ def _parse_numbers(table: InputTable, column: str, small: bool) -> Any:
     strings = without_placeholders(pc.utf8_normalize(texts(table, column), "NFKC"))
     strings = pc.replace_substring(strings, "−", "-")
     if not small:
-        strings = _without_thousands(table, column, strings, decimal_comma)
+        strings = _without_thousands(table, column, pc.utf8_trim(strings, f" {_CURRENCIES}"), mark)
     strings = pc.replace_substring(pc.utf8_rtrim(strings, "°"), ",", ".")
     wrong = first_true(pc.invert(pc.match_substring_regex(strings, _NUMBER, ignore_case=True)))
     if wrong is not None:
@@ -141,23 +137,22 @@ def _parse_numbers(table: InputTable, column: str, small: bool) -> Any:
     return strings.cast(pa.float64())
 
 
-def _without_thousands(table: InputTable, column: str, strings: pa.Array, decimal_comma: bool) -> pa.Array:
-    def grouped_by(group: str, point: str) -> pa.Array:
-        return pc.match_substring_regex(
-            strings, _GROUPED.format(group=re.escape(group), point=re.escape(point))
-        )
+def _without_thousands(table: InputTable, column: str, strings: pa.Array, mark: DecimalMark) -> pa.Array:
+    """The column's own numbers tell which mark is decimal or, failing that, the file's."""
 
-    def any_match(pattern: str) -> bool:
-        return bool(pc.any(pc.match_substring_regex(strings, pattern)).as_py())
+    def grouped_by(group: str) -> pa.Array:
+        return pc.match_substring_regex(strings, _GROUPED.format(group=re.escape(group)))
 
-    commas_are_decimal = decimal_comma or any_match(r",(\d\d?|\d{4,})$|^[-+]?(0|\d{4,}),|\..*,")
-    if not commas_are_decimal and not any_match(r"\.|,.*,"):
-        unclear = first_true(grouped_by(",", "."))
-        if unclear is not None:
-            cause = "whose comma could mark thousands or decimals; write it with no comma"
-            raise table.cell_error(unclear, column, cause)
-    points_are_decimal = any_match(r"\.(\d\d?|\d{4,})$|^[-+]?(0|\d{4,})\.")
-    for group in [" ", "'", "’"] + ([","] if not commas_are_decimal else [] if points_are_decimal else ["."]):
-        grouped = pc.or_(grouped_by(group, "."), grouped_by(group, ","))
-        strings = pc.if_else(grouped, pc.replace_substring(strings, group, ""), strings)
+    comma, point = (pc.any(pc.match_substring_regex(strings, decimal_evidence(c))).as_py() for c in ",.")
+    if not (comma or point):
+        comma = mark == DecimalMark.COMMA
+        has_points = pc.any(pc.match_substring(strings, ".")).as_py()
+        point = mark == DecimalMark.POINT or (mark == DecimalMark.UNSHOWN and has_points)
+    if not (comma or point):
+        for group, name in ((",", "comma"), (".", "point")):
+            if (unclear := first_true(grouped_by(group))) is not None:
+                cause = f"whose {name} could mark thousands (remove it) or decimals (add a 0 at the end)"
+                raise table.cell_error(unclear, column, cause)
+    for group in " '’" + ("" if comma else ",") + ("" if point else "."):
+        strings = pc.if_else(grouped_by(group), pc.replace_substring(strings, group, ""), strings)
     return strings

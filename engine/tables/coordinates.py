@@ -1,5 +1,6 @@
 """Where a table's rows are, in WGS84 degrees: from two columns, or from WKT, WKB or GeoArrow geometry."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -7,13 +8,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from copb.errors import InputError
-from copb.kernels.arrays import Floats
+from copb.kernels.arrays import Bools, Floats
 from copb.tables.cells import is_text, numbers, texts, whole, without_placeholders
 from copb.tables.table import InputTable
 
-_LON = ("lon", "longitude", "lng", "long", "x")
-_LAT = ("lat", "latitude", "y")
-_GEOMETRY = ("geometry", "geom", "wkt", "the_geom", "wkb_geometry", "point")
+_X = ("x", "easting", "x_coord")
+_Y = ("y", "northing", "y_coord")
+_LON = ("lon", "longitude", "lng", "long", "longitud", "经度", *_X)
+_LAT = ("lat", "latitude", "latitud", "纬度", *_Y)
+_AFFIXES = {
+    "": ("", "poi", "place", "point", "location", "centroid", "center", "dd"),
+    "home": ("home", "residence", "household", "hh"),
+    "work": ("work", "workplace"),
+}
+_GEOMETRY = ("geometry", "geom", "wkt", "the_geom", "wkb_geometry", "wkt_geom", "geometry_wkt", "point")
 _WKB_POINT = np.dtype([("byte_order", "u1"), ("type", "<u4"), ("x", "<f8"), ("y", "<f8")])
 _CITY_SPAN_DEGREES = 30
 
@@ -23,17 +31,21 @@ def coordinate_columns(prefix: str = "") -> list[str]:
     return _spellings(prefix, _LON + _LAT + _GEOMETRY)
 
 
+def coordinate_sources(table: InputTable, prefix: str = "") -> list[str | None]:
+    """The table's columns of longitudes, of latitudes and of geometry."""
+    return [table.find(*_spellings(prefix, names)) for names in (_LON, _LAT, _GEOMETRY)]
+
+
 def coordinates(table: InputTable, prefix: str = "") -> tuple[Floats, Floats] | None:
     """Longitudes and latitudes, both NaN where either is empty, or None if the table has none.
 
     With the prefix "home", the columns are home_lon and home_lat, or the like. A line or an area
     is placed at a point inside it.
     """
-    lon_column, lat_column = (table.find(*_spellings(prefix, names)) for names in (_LON, _LAT))
-    geometry = table.find(*_spellings(prefix, _GEOMETRY))
+    lon_column, lat_column, geometry = coordinate_sources(table, prefix)
     # Columns beside a true geometry may be stale, and x and y are often projected.
     is_copy = geometry is not None and (
-        lon_column in _spellings(prefix, ("x",))
+        lon_column == table.find(*_spellings(prefix, _X))
         or (geometry == "geometry" and not is_text(table.data[geometry].type))
     )
     if lon_column and lat_column and not is_copy:
@@ -53,6 +65,16 @@ def required_coordinates(table: InputTable) -> tuple[Floats, Floats]:
     if found is None:
         raise table.missing("coordinates", "add lon and lat columns in degrees, or a geometry column")
     return found
+
+
+def failed_geocodes(lon: Floats, lat: Floats) -> Bools:
+    """Geocoders write 0, 0 when they fail. It is a real place only in a city that lies around it."""
+    at_zero: Bools = lat == 0
+    if at_zero.any():
+        at_zero &= lon == 0
+        if at_zero.all() or ((np.abs(lon) < 1) & (np.abs(lat) < 1) & ~at_zero).any():
+            at_zero[:] = False
+    return at_zero
 
 
 def shapes(table: InputTable, column: str) -> Any:
@@ -91,9 +113,9 @@ def to_degrees(table: InputTable, x: Floats, y: Floats) -> tuple[Floats, Floats]
 
 
 def _spellings(prefix: str, names: tuple[str, ...]) -> list[str]:
-    if not prefix:
-        return list(names)
-    return [spelling for name in names for spelling in (f"{prefix}_{name}", f"{name}_{prefix}")]
+    """The plainest first, and x and y last, as they have other meanings too."""
+    pairs = sorted(product(_AFFIXES[prefix], names), key=lambda pair: pair[1] in _X + _Y)
+    return [text.strip("_") for affix, name in pairs for text in (f"{affix}_{name}", f"{name}_{affix}")]
 
 
 def _points(table: InputTable, column: str) -> tuple[Floats, Floats]:

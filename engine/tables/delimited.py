@@ -1,12 +1,11 @@
 """CSV files as people save them: with any common separator, titles, blank rows, units and totals."""
 
 import codecs
-import csv
 import io
 import re
-from collections import Counter
+from functools import reduce
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,62 +13,88 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from copb.errors import InputError
-from copb.tables.table import Part, check_row_count, plain_name
+from copb.kernels.arrays import Bools, Int64s
+from copb.tables.layout import NUMBER, Layout, layout_of
+from copb.tables.table import TOTALS, Part, check_row_count, open_bytes, plain_name
 
-_SEPARATORS = "\t;|,"
-"""A tie goes to the earlier one, since commas also occur inside numbers."""
 _SAMPLE_BYTES = 100_000
-_SAMPLE_ROWS = 200
 _BLOCK_BYTES = 1 << 24
-_NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
-_TOTALS = {"total", "totals", "grand_total", "sum"}
 _UNIT = re.compile(r"[(\[].*[)\]]|[-–°%]|deg\w*\.?|k?m|kg|years?|usd|[$€£]", re.IGNORECASE)
+_NOTE_OPENING = re.compile(r"(sources?|notes?)\s*:|[#*©]", re.IGNORECASE)
+_MOST_NOTES = 20
 _ROWS_TO_JUDGE_BY = 10
-
-
-class _Layout(NamedTuple):
-    separator: str
-    headers: list[str]
-    header_line: int
-    decimal_comma: bool
 
 
 def read_delimited(path: Path) -> Part:
     """Every cell as trimmed text, or null where it is empty. Rows are numbered as in a spreadsheet."""
-    with pa.input_stream(path) as stream:
+    with open_bytes(path) as stream:
         start = stream.read(_SAMPLE_BYTES)
-    layout = _layout_of(path, codecs.getincrementaldecoder("utf-8-sig")().decode(start))
-    table, passed_over = _read_cells(path, layout)
+    layout = layout_of(path, codecs.getincrementaldecoder("utf-8-sig")().decode(start))
+    table, passed_over, misfits = _read_cells(path, layout)
     first = layout.header_line + 1
     row_numbers = np.delete(
         np.arange(first, first + len(table) + len(passed_over)), np.array(passed_over, int) - first
     )
 
-    if len(table):
-        _check_ending(path, table.column(-1), row_numbers[-1])
-
     trimmed = [pc.utf8_trim_whitespace(_composed(column)) for column in table.columns]
     filled = [pc.not_equal(column, "") for column in trimmed]
     columns = [pc.if_else(is_filled, column, None) for is_filled, column in zip(filled, trimmed, strict=True)]
-    table = pa.table(columns, names=layout.headers)
     kept = np.logical_or.reduce([np.asarray(is_filled) for is_filled in filled])
 
     def cells_of(row: int) -> list[str]:
         return [cell for column in columns if (cell := column[row].as_py())]
 
-    skipped = {}
+    rows = np.flatnonzero(kept)
+    lone_cells = {
+        int(row_numbers[row]): cells[0]
+        for row in rows[1:][-_MOST_NOTES:]
+        if len(cells := cells_of(row)) == 1 < len(columns) and columns[0][row].is_valid
+    }
+    short_rows = {row.number: row.text.strip('" ') for row in misfits}
+    notes = _closing_notes(lone_cells | short_rows, row_numbers[rows])
+    for row in misfits:
+        if row.number not in notes:
+            raise _wrong_width(path, row)
+    if len(table) and not notes:
+        _check_ending(path, table.column(-1), row_numbers[-1])
+    kept &= ~np.isin(row_numbers, notes)
+
+    is_header = kept & _repeats_header(trimmed, layout.headers)
+    kept &= ~is_header
+    skipped = {"notes below the table": len(notes), "repeated headers": int(is_header.sum())}
     rows = np.flatnonzero(kept)
     if (
         len(rows) > 1
         and all(map(_UNIT.fullmatch, cells_of(rows[0])))
-        and any(map(_NUMBER.fullmatch, cells_of(rows[1])))
+        and any(map(NUMBER.fullmatch, cells_of(rows[1])))
     ):
         kept[rows[0]], skipped["row of units"] = False, 1
-    if len(rows) > 1 and plain_name(cells_of(rows[-1])[0]) in _TOTALS:
+    if len(rows) > 1 and plain_name(cells_of(rows[-1])[0]) in TOTALS:
         kept[rows[-1]], skipped["row of totals"] = False, 1
+    table = pa.table(columns, names=layout.headers)
     if not kept.all():
         table, row_numbers = table.filter(kept), row_numbers[kept]
-    return Part(str(path), table, layout.headers, row_numbers, layout.decimal_comma, skipped=skipped)
+    return Part(str(path), table, layout.headers, row_numbers, layout.decimal_mark, skipped=skipped)
+
+
+def _repeats_header(columns: list[pa.ChunkedArray], headers: list[str]) -> Bools:
+    """Files that were joined end to end repeat their header, and maybe its byte-order mark."""
+    matches = map(pc.equal, [pc.utf8_ltrim(columns[0], "\ufeff"), *columns[1:]], headers)
+    # A lone column called "employed" may well hold "employed".
+    return np.asarray(reduce(pc.and_, matches)) & (len(columns) > 1)
+
+
+def _closing_notes(candidates: dict[int, str], filled_rows: Int64s) -> list[int]:
+    """Of some rows that hold little, those below all data that follow a blank or open like "Source:"."""
+    data_rows = filled_rows[~np.isin(filled_rows, list(candidates))]
+    if not len(data_rows):
+        return []
+    below = sorted(number for number in candidates if number > data_rows[-1])
+    for position, number in enumerate(below):
+        follows_blank = number - 1 not in (data_rows[-1], *below)
+        if _NOTE_OPENING.match(candidates[number]) or (follows_blank and " " in candidates[number]):
+            return below[position:]
+    return []
 
 
 def _composed(texts: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -93,65 +118,28 @@ def _check_ending(path: Path, last_column: pa.ChunkedArray, row_number: int) -> 
                 )
 
 
-def _layout_of(path: Path, sample: str) -> _Layout:
-    """The separator is the one that gives most rows one width. The header is the first row full of words."""
-    rows_by_separator = {separator: _rows_of(sample, separator) for separator in _SEPARATORS}
-    shapes = {separator: _usual_shape(rows) for separator, rows in rows_by_separator.items()}
-    separator = max(_SEPARATORS, key=lambda separator: (shapes[separator][0] > 1, shapes[separator][1]))
-    width, rows = shapes[separator][0], rows_by_separator[separator]
-    if width == 1:
-        separator, rows = "\t", rows_by_separator["\t"]
-    if not rows:
-        raise InputError(f"{path}: the file is empty")
-
-    words = {line: _word_count(cells) for line, cells in rows.items()}
-    most = max(words[line] for line, cells in rows.items() if len(cells) == width)
-    # A row of another width must beat every row of the usual one: then it is the data that do not fit.
-    header_line = next(
-        line
-        for line, count in words.items()
-        if (count >= 0.8 * most if len(rows[line]) == width else count > most)
+def _wrong_width(path: Path, row: Any) -> InputError:
+    cause = (
+        "is the file cut off? If not, give every row a separator for each empty cell"
+        if row.actual_columns < row.expected_columns
+        else "put quotes round text or numbers that hold the separator, with no space before them"
     )
-    comma_number = r"-?[\d.]+,\d+" if separator == ";" else r"-?[\d.]+,(\d\d?|\d{4,})"
-    decimal_comma = separator != "," and any(
-        re.fullmatch(comma_number, cell) for row in rows.values() for cell in row
+    return InputError(
+        f"{path}, row {row.number}: {row.actual_columns} cells where the header has {row.expected_columns} "
+        f"({row.text[:60]!r}); {cause}"
     )
-    return _Layout(separator, rows[header_line], header_line, decimal_comma)
 
 
-def _rows_of(sample: str, separator: str) -> dict[int, list[str]]:
-    """The first rows that are not blank, by the line on which each ends."""
-    reader = csv.reader(io.StringIO(sample, newline=""), delimiter=separator, skipinitialspace=True)
-    rows = {}
-    for _, raw_cells in zip(range(_SAMPLE_ROWS), reader, strict=False):
-        cells = [cell.strip() for cell in raw_cells]
-        if any(cells) and not cells[0].startswith(("sep=", "```")):
-            rows[reader.line_num] = cells
-    return rows
-
-
-def _usual_shape(rows: dict[int, list[str]]) -> tuple[int, int]:
-    """The width that accounts for most cells, and how many rows have it."""
-    widths = Counter(map(len, rows.values()))
-    return max(widths.items(), key=lambda shape: (shape[0] * shape[1], shape[0]), default=(1, 0))
-
-
-def _word_count(cells: list[str]) -> int:
-    unnamed_index = not cells[0]  # as pandas and R write it
-    return unnamed_index + len({cell for cell in cells if cell and not _NUMBER.fullmatch(cell)})
-
-
-def _read_cells(path: Path, layout: _Layout) -> tuple[pa.Table, list[int]]:
-    """The rows below the header, and the numbers of the lines of mere spaces among them."""
+def _read_cells(path: Path, layout: Layout) -> tuple[pa.Table, list[int], list[Any]]:
+    """The rows below the header, the numbers of those of another width, and which of those hold text."""
     passed_over: list[int] = []
-    broken = []
+    misfits = []
 
     def on_wrong_width(row: Any) -> str:
-        if row.text.strip(f" \t`{layout.separator}"):
-            broken.append(row)
-            return "error"
         passed_over.append(row.number)
-        return "skip"
+        if row.text.strip(f" \t`{layout.separator}"):
+            misfits.append(row)
+        return "skip" if len(misfits) <= _MOST_NOTES else "error"
 
     names = [str(position) for position in range(len(layout.headers))]
     schema = pa.schema([(name, pa.string()) for name in names])
@@ -159,7 +147,7 @@ def _read_cells(path: Path, layout: _Layout) -> tuple[pa.Table, list[int]]:
     try:
         # The parser numbers rows only when it runs on one thread.
         for batch in pyarrow.csv.open_csv(
-            pa.input_stream(path),
+            open_bytes(path),
             pyarrow.csv.ReadOptions(
                 use_threads=False, block_size=_BLOCK_BYTES, skip_rows=layout.header_line, column_names=names
             ),
@@ -175,19 +163,10 @@ def _read_cells(path: Path, layout: _Layout) -> tuple[pa.Table, list[int]]:
             row_count += len(batch)
             check_row_count(str(path), row_count)
     except pa.ArrowInvalid as error:
-        if broken:
-            row = broken[0]
-            cause = (
-                "is the file cut off?"
-                if row.actual_columns < len(names)
-                else "put quotes round text or numbers that hold the separator"
-            )
-            raise InputError(
-                f"{path}, row {row.number}: {row.actual_columns} cells where the header has {len(names)} "
-                f"({row.text[:60]!r}); {cause}"
-            ) from None
+        if misfits:
+            raise _wrong_width(path, misfits[0]) from None
         if "UTF8" in str(error):
             raise UnicodeError from None
         if not re.search("Empty CSV file|Could not skip", str(error)):
             raise
-    return pa.Table.from_batches(batches, schema), passed_over
+    return pa.Table.from_batches(batches, schema), passed_over, misfits

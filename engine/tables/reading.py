@@ -16,11 +16,19 @@ import pyarrow as pa
 
 from copb.errors import InputError
 from copb.tables.columnar import from_memory, read_arrow, read_parquet
-from copb.tables.table import Box, InputTable, Part, Request, check_row_count, column_key, column_name
+from copb.tables.table import (
+    COMPRESSIONS,
+    Box,
+    InputTable,
+    Part,
+    Request,
+    check_row_count,
+    column_key,
+    column_name,
+)
 
 MAX_FILE_BYTES = 10 * 10**9
 """Parquet has no such limit, as only some of it is read."""
-_COMPRESSED = {".gz", ".bz2", ".zst", ".lz4"}
 _FORMATS = {
     **dict.fromkeys([".csv", ".tsv"], "CSV"),
     **dict.fromkeys([".parquet", ".geoparquet", ".pq"], "Parquet"),
@@ -34,7 +42,8 @@ _OTHER_FORMATS = {
         [".shp", ".gpkg", ".kml", ".fgb"], "convert it: ogr2ogr -t_srs EPSG:4326 OUT.geojson FILE"
     ),
     ".pbf": "an OpenStreetMap extract can only be a city",
-    ".zip": "unpack it first",
+    **dict.fromkeys([".zip", ".7z", ".rar", ".tar", ".tgz", ".xz"], "unpack it first"),
+    **dict.fromkeys([".yaml", ".yml", ".html", ".xml"], "write it as CSV"),
 }
 
 
@@ -89,7 +98,7 @@ def reading(path: Path, format_name: str) -> Iterator[None]:
 
 
 def _suffix(path: Path) -> str:
-    return (path.with_suffix("") if path.suffix.lower() in _COMPRESSED else path).suffix.lower()
+    return (path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
 
 
 def _format_of(path: Path) -> str | None:

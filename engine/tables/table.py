@@ -4,6 +4,9 @@ import re
 import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import lru_cache
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -13,7 +16,26 @@ from copb.kernels.arrays import Int64s
 Box = tuple[float, float, float, float]
 """West, south, east and north, in degrees."""
 MAX_ROWS = 50_000_000
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+TOTALS = {"total", "totals", "grand_total", "sum"}
 _COLUMNS_SHOWN = 15
+
+
+class DecimalMark(IntEnum):
+    """What a file as a whole shows of how it writes numbers, from the least telling up."""
+
+    EITHER = 0
+    """Semicolons and no fractions: 1.234 is in doubt, and so is 1,234."""
+    UNSHOWN = 1
+    """1.234 is a fraction, and 1,234 is in doubt."""
+    POINT = 2
+    COMMA = 3
+
+
+def decimal_evidence(mark: str) -> str:
+    """A pattern for the numbers in which "." or "," cannot be marking thousands."""
+    other = "," if mark == "." else "."
+    return rf"[{mark}](\d\d?|\d{{4,}})$|^[-+]?(0|\d{{4,}})[{mark}]|[{other}].*[.,]"
 
 
 def plain_name(text: str) -> str:
@@ -23,14 +45,24 @@ def plain_name(text: str) -> str:
     return "_".join("".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in folded).split())
 
 
+def spelling_key(label: str) -> str:
+    """The same for labels that differ only in typing. Unlike `plain_name`, it tells "<25" from ">25"."""
+    return " ".join(unicodedata.normalize("NFKC", label).replace("’", "'").casefold().split()).rstrip(".")
+
+
 def column_name(header: str) -> str:
     """A header's plain name, without a note such as that in "Latitude (deg)"."""
     return plain_name(re.sub(r"(?<=\w)\s*[(\[](°|deg\w*|wgs ?84)[)\]]", "", header, flags=re.IGNORECASE))
 
 
+@lru_cache(4096)
 def column_key(header: str) -> str:
     """What headers are matched by, so that "homeLon" is home_lon too."""
     return column_name(header).replace("_", "")
+
+
+def open_bytes(path: Path) -> pa.NativeFile:
+    return pa.input_stream(path, COMPRESSIONS.get(path.suffix.lower()))
 
 
 def check_row_count(source: str, row_count: int) -> None:
@@ -59,7 +91,7 @@ class Part:
     """The file's own headers, those of unread columns too."""
     row_numbers: Int64s | None = None
     """Each row's number in the file, where that is not simply its position from 1."""
-    decimal_comma: bool = False
+    decimal_mark: DecimalMark = DecimalMark.UNSHOWN
     crs: object = None
     """The coordinate system that the file declares for its geometry, if it does."""
     skipped: dict[str, int] = field(default_factory=dict)

@@ -13,7 +13,7 @@ from copb.tables.cells import first_true, numbers, texts, whole, without_placeho
 from copb.tables.columns import from_numpy
 from copb.tables.table import InputTable
 
-_DAY_S = 86_400
+DAY_S = 86_400
 _SPREADSHEET_DAYS_AT_1970 = 25_569
 _TIMESTAMP = (
     r"(?i)^(?P<date>[^:]+?)(?:(?:T|,?\s+)(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:[.,]\d+)?)?"
@@ -28,19 +28,28 @@ _DATE_FORMATS = (
 
 
 def local_times(
-    table: InputTable, column: str, timezone: str | None, local_zone: Callable[[], str]
+    table: InputTable, column: str, timezone: str | None, local_zone: Callable[[], str | None]
 ) -> pa.Array:
     """timestamp[s] with no zone, null where the cell is empty.
 
     Times without an offset are local already. Those with one are moved to `timezone` if it is given.
-    If not, an offset is taken to be the local one, unless all are UTC: then `local_zone` is asked.
+    If not, an offset is taken to be the local one, unless some are UTC: then `local_zone` is asked.
     """
+
+    def required_zone() -> str:
+        if zone := timezone or local_zone():
+            return zone
+        raise InputError(
+            f"{table.source}: its times are in UTC and it has no coordinates to tell the local zone by; "
+            "write local times, or give --timezone"
+        )
+
     cells = whole(table.data[column])
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         zone = getattr(cells.type, "tz", None)
         if zone is not None:
             is_utc = zone.upper().removeprefix("ETC/") in ("UTC", "+00:00", "Z", "GMT")
-            cells = _wall_clock(cells, timezone or (local_zone() if is_utc else zone))
+            cells = _wall_clock(cells, required_zone() if is_utc else timezone or zone)
         return cells.cast(pa.timestamp("s"), safe=False)
 
     strings = without_placeholders(texts(table, column))
@@ -55,9 +64,11 @@ def local_times(
             written_s, offset_s = _from_text(table, column, strings)
 
     written, has_offset = _as_timestamps(written_s), ~np.isnan(offset_s)
-    if not has_offset.any() or (timezone is None and offset_s[has_offset].any()):
+    offsets_s = set(np.unique(offset_s[has_offset]))
+    # London's own offsets are 0 in winter and an hour in summer.
+    if not offsets_s or not (timezone or (0 in offsets_s and (offsets_s != {0, 3600} or local_zone()))):
         return written
-    return pc.coalesce(_wall_clock(_as_timestamps(written_s - offset_s), timezone or local_zone()), written)
+    return pc.coalesce(_wall_clock(_as_timestamps(written_s - offset_s), required_zone()), written)
 
 
 def _has_dotted_dates(strings: pa.Array) -> bool:
@@ -76,14 +87,14 @@ def _wall_clock(instants: pa.Array, timezone: str) -> pa.Array:
 
 
 def _from_numbers(table: InputTable, column: str) -> tuple[Floats, Floats]:
-    """Unix time in seconds or milliseconds, or a spreadsheet's days. Their ranges are far apart."""
+    """Unix time in seconds or any finer unit, or a spreadsheet's days. Their ranges are far apart."""
     values = numbers(table, column, small=True)
     least, most = np.nanmin(values), np.nanmax(values)
-    for per_second in (1, 1000):
+    for per_second in (1, 10**3, 10**6, 10**9):
         if least >= 3e8 * per_second and most < 5e9 * per_second:
-            return values // per_second, np.zeros(len(values))
+            return np.floor(np.round(values / per_second, 3)), np.zeros(len(values))
     if least >= 30_000 and most < 70_000 and most - least < 4000:
-        return np.round((values - _SPREADSHEET_DAYS_AT_1970) * _DAY_S), np.full(len(values), np.nan)
+        return np.round((values - _SPREADSHEET_DAYS_AT_1970) * DAY_S), np.full(len(values), np.nan)
     raise table.cell_error(
         int(np.nanargmin(values)), column, "not a date and time such as 2024-06-05 08:30:00"
     )
@@ -110,7 +121,7 @@ def _from_text(table: InputTable, column: str, strings: pa.Array) -> tuple[Float
     offset_hours = number("offset_hours")
     offset_s = 3600 * offset_hours + np.copysign(60 * np.nan_to_num(number("offset_minutes")), offset_hours)
     offset_s[has("utc", ".") & np.isnan(offset_s)] = 0
-    return _days_since_1970(table, column, fields["date"]) * _DAY_S + clock_s, offset_s
+    return _days_since_1970(table, column, fields["date"]) * DAY_S + clock_s, offset_s
 
 
 def _days_since_1970(table: InputTable, column: str, written: pa.Array) -> Floats:

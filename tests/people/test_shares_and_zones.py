@@ -116,3 +116,16 @@ def test_shares_by_zone_need_zones(tmp_path):
 def test_zones_of_another_city_are_refused(tmp_path, sizes):
     with pytest.raises(InputError, match=r"zones.geojson.*(km from the city|no zone holds)"):
         load(zones=strips(tmp_path, [2.0, 2.1], **sizes))
+
+
+def test_totals_and_other_spellings_make_no_values_or_zones_of_their_own(tmp_path):
+    rows = ["West,car,yes,30", "WEST,car,Total,30", "east,car,Yes,10", "east,car,no,60", "east,car,total,70"]
+    counts = write(tmp_path, "\n".join(["zone,attribute,value,count", *rows]))
+    people = everyone(load(counts, zones=strips(tmp_path, EDGES, name=["west", "east"])))
+    assert shares_of(people.car) == pytest.approx({"yes": 0.4, "no": 0.6}, abs=0.02)
+    assert shares_of(people.zone) == pytest.approx({"west": 0.3, "east": 0.7}, abs=0.02)
+
+
+def test_shares_with_no_values_are_not_taken_for_people():
+    with pytest.raises(InputError, match="no value column"):
+        load({"attribute": ["age", "age"], "share": [0.5, 0.5]})

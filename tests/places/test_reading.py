@@ -248,9 +248,9 @@ def test_row_groups_outside_the_box_are_not_read(tmp_path):
 def test_points_far_from_the_city_or_swapped_are_told_apart():
     places = of_categories(*["cafe"] * 5).places
     require_near(places, np.array([10.5, np.nan, 10.1, -70]), np.array([50.2, np.nan, 50, 40]), "homes")
-    with pytest.raises(InputError, match="homes lie about .* swapped"):
+    with pytest.raises(InputError, match=r"homes lie about .* swapped"):
         require_near(places, np.array([50.0]), np.array([10.0]), "homes")
-    with pytest.raises(InputError, match="about 222 km .* --city"):
+    with pytest.raises(InputError, match=r"about 222 km .* --city"):
         require_near(places, np.array([10.0]), np.array([52.0]), "homes")
 
 
