@@ -48,13 +48,11 @@ def city_tables(place_count):
     plain = demo_table(place_count)
     yield "rising integer ids", plain
     random = np.random.default_rng(0)
-    text_ids = pa.array(random.integers(10**17, 10**18, place_count)).cast(pa.string())
+    digits = pa.array(random.integers(10**17, 10**18, place_count)).cast(pa.string())
     names = pc.binary_join_element_wise(plain["category"], plain["poi_id"].cast(pa.string()), " ")
-    fuller = plain.set_column(0, "poi_id", text_ids).append_column("name", names)
-    yield (
-        "random text ids, names, weights",
-        fuller.append_column("weight", [random.lognormal(size=place_count)]),
-    )
+    fuller = plain.append_column("name", names).append_column("weight", [random.lognormal(size=place_count)])
+    for label, ids in (("text", pc.utf8_replace_slice(digits, 0, 1, "p")), ("digit-string", digits)):
+        yield f"random {label} ids, names, weights", fuller.set_column(0, "poi_id", ids)
 
 
 def load_and_index(path):

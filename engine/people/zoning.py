@@ -44,7 +44,7 @@ class Zoning:
         ]
         matches = [
             pc.index_in(spelled(named), known)
-            for spelled in (lambda names: names, _loosely)
+            for spelled in (_exactly, _loosely)
             for candidate in candidates
             if len((known := spelled(candidate)).drop_null().unique()) == len(self.zones)
         ]
@@ -73,6 +73,10 @@ class Zoning:
                 f"{distance_km.min():,.0f} km from the city; leave it out, or check that longitude is first"
             )
         return lon, lat
+
+
+def _exactly(names: pa.Array) -> pa.Array:
+    return names
 
 
 def _loosely(names: pa.Array) -> pa.Array:

@@ -78,9 +78,16 @@ def ids(table: InputTable, column: str) -> pa.Array:
     if pa.types.is_fixed_size_binary(cells.type):
         return pa.array([cell and cell.hex() for cell in cells.to_pylist()], pa.string())
     strings = whole(cells.cast(pa.string())) if is_text(cells.type) else texts(table, column)
-    if _all_match(strings[:100], _WHOLE_NUMBER) and _all_match(strings, _WHOLE_NUMBER):
-        return pc.replace_substring_regex(strings, r"\.0+$", "").cast(pa.int64())
-    return strings
+    if not _all_match(strings[:100], _WHOLE_NUMBER):
+        return strings
+    # Casting there and back spares millions of ids a pattern match.
+    has_points = pc.any(pc.match_substring(strings, ".")).as_py()
+    digits = pc.replace_substring_regex(strings, r"\.0+$", "") if has_points else strings
+    try:
+        integers = digits.cast(pa.int64())
+    except pa.ArrowInvalid:
+        return strings
+    return integers if integers.cast(pa.string()).equals(digits) else strings
 
 
 def inferred(table: InputTable, column: str) -> pa.Array:

@@ -81,7 +81,7 @@ def _repeats_header(columns: list[pa.ChunkedArray], headers: list[str]) -> Bools
     """Files that were joined end to end repeat their header, and maybe its byte-order mark."""
     matches = map(pc.equal, [pc.utf8_ltrim(columns[0], "\ufeff"), *columns[1:]], headers)
     # A lone column called "employed" may well hold "employed".
-    return np.asarray(reduce(pc.and_, matches)) & (len(columns) > 1)
+    return np.asarray(pc.and_(reduce(pc.and_, matches), len(columns) > 1))
 
 
 def _closing_notes(candidates: dict[int, str], filled_rows: Int64s) -> list[int]:

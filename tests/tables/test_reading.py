@@ -189,6 +189,12 @@ def test_ids_keep_their_values(cells):
     assert list(map(str, ids(*column(*cells)).to_pylist())) == cells
 
 
+@pytest.mark.parametrize("last", ["007", "0x1f", "+7", "7.5", "a", "9" * 20])
+def test_one_late_id_that_is_no_plain_number_keeps_all_as_text(last):
+    cells = [*map(str, range(150)), last]
+    assert ids(*column(*cells)).to_pylist() == cells
+
+
 @pytest.mark.parametrize("cells", [["1", "20"], ["1.0", "20.0"], [1.0, 20.0], [np.int16(1), np.int16(20)]])
 def test_whole_numbers_are_integer_ids(cells):
     assert ids(*column(*cells)) == pa.array([1, 20], pa.int64())
