@@ -1,6 +1,8 @@
 """A city's file, from the command line to the run."""
 
 import json
+import re
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +14,9 @@ import shapely
 
 import copb
 from copb.cli.main import main
-from tests.places.test_reading import WORSHIP, written
+from copb.places import osm
+from copb.tables import geojson
+from tests.places.test_reading import WORSHIP, kinds, of_categories, written
 from tests.runs.checks import assert_days_are_possible, frame_of
 
 WORDS = ["house", "office", "cafe", "bakery", "gym", "park", "pub", "clinic", "bank", "school", "mosque"]
@@ -93,3 +97,28 @@ def test_a_city_that_a_swap_puts_at_sea_or_on_the_ice_is_refused(lon, lat, zone)
     with pytest.raises(copb.InputError, match=f"{zone} with longitude and latitude swapped"):
         copb.stream(city=town(lat, lon), people=5).read_all()
     assert len(copb.stream(city=town(lat, lon), people=5, timezone="UTC").read_all())
+
+
+@pytest.mark.parametrize(
+    ("module", "limit", "name", "fix"),
+    [
+        (osm, "MAX_OSM_BYTES", "big.osm.pbf", "osmium extract"),
+        (geojson, "MAX_GEOJSON_BYTES", "big.geojson", "GeoParquet"),
+    ],
+)
+def test_a_file_over_its_limit_is_refused_unread(tmp_path, monkeypatch, module, limit, name, fix):
+    monkeypatch.setattr(module, limit, 5)
+    with pytest.raises(copb.InputError, match=fix):
+        copb.City.load(written(tmp_path, name, "not what its name says"))
+
+
+def test_the_manuals_example_files_are_read(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "city.md").read_text("utf-8")
+    blocks = re.findall(r"```(csv|toml)\n(.*?)```", manual, re.DOTALL)
+    places, *mappings, own = (written(tmp_path, f"{n}.{kind}", text) for n, (kind, text) in enumerate(blocks))
+    assert copb.City.load(places).places.poi_id.to_pylist() == ["001", "002", "003"]
+    words = ["药店", "shop=bakery", "tourism=hotel", "mosque"]
+    for mapping in mappings:
+        city = of_categories(*words, mapping=mapping, intentions=own)
+        assert kinds(city) == ["medical", "eat", "worship"]
+        assert city.places.weight.tolist() == [1, 2, 1]
