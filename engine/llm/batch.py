@@ -5,7 +5,9 @@ the same id, until a result for it turns up in any other .jsonl file there.
 """
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -15,7 +17,6 @@ import msgspec
 from copb.errors import InputError, RunStopped
 from copb.files import written_whole
 from copb.llm.faults import BAD_REPLIES, AnswerPending, Cause, ConversationFailed, Fault
-from copb.llm.journal import Sent
 from copb.llm.ledger import Ledger
 from copb.llm.replies import Reply, read_answer, read_reply
 from copb.llm.request import Request
@@ -36,7 +37,7 @@ class _Result(msgspec.Struct):
         response = self.response or {}
         # vLLM may leave out the wrapper. An error with no response is a request that never ran.
         body = response.get("body", response if "choices" in response else None)
-        status = response.get("status_code", 200) if body else 500
+        status = response.get("status_code", 200 if body else 500)
         try:
             return read_reply("openai", status, {}, msgspec.json.encode(body or {"error": self.error}))
         except Fault as fault:
@@ -56,6 +57,9 @@ class BatchAsker:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"--batch {folder}: cannot use it as a folder ({error.strerror})") from None
+        self._listed: defaultdict[str | None, list[str]] = defaultdict(list)
+        for batch_id, sent in ledger.open_batch_requests.items():
+            self._listed[sent.question_id].append(batch_id)
         self._results: dict[str, Reply | Fault] = {}
         for result in self._read_results():
             # A request that expired in one batch may have been answered in a later one.
@@ -64,14 +68,13 @@ class BatchAsker:
                 self._results[result.custom_id] = result.reply()
 
     def ask(self, request: Request) -> Any:
-        identity = f"{self._shard_index}/{request.conversation_id}/{request.turn}/".encode() + request.body()
-        digest = hashlib.blake2b(identity, digest_size=16).hexdigest()
+        digest = self._digest(request, request.body())
         bad_replies = 0
         for attempt in count():
             batch_id = f"{digest}-{attempt}"
             if batch_id in self._results:
                 try:
-                    return self._accept(request, self._ledger.open_batch_requests.pop(batch_id), batch_id)
+                    return self._accept(request, batch_id)
                 except Fault as fault:
                     cause, self._last_fault = fault.cause, fault
             elif batch_id in self._ledger.failed_batch_requests:
@@ -81,20 +84,25 @@ class BatchAsker:
             # A batch that expired or was refused says nothing of the question, so it uses no attempt.
             bad_replies += cause in BAD_REPLIES or cause is Cause.REJECTED
             if bad_replies >= _MOST_ATTEMPTS:
-                what = f"no usable answer in {bad_replies} rounds ({cause})"
+                what = f"no usable answer in {bad_replies} rounds ({cause}), after which batches give it up"
                 raise ConversationFailed(f"conversation {request.conversation_id} got {what}")
             if cause in BAD_REPLIES and bad_replies >= _BAD_REPLIES_BEFORE_VARYING:
                 request.vary(was_truncated=cause is Cause.TRUNCATED)
-        self._put_off(request, batch_id)
+        question_id = self._digest(request, request.template.form.system.encode() + request.question)
+        # Another --reasoning-tokens, say, gives another id, but what the old request cost is not wasted.
+        for other_id in self._listed.get(question_id, ()):
+            if other_id in self._results:
+                with suppress(Fault):
+                    return self._accept(request, other_id)
+        self._put_off(request, batch_id, question_id)
         raise AnswerPending(f"answers are awaited in {self._folder}")
 
     def finish_round(self) -> None:
         """Replaces this shard's request files. Raises RunStopped if the run needs another round."""
         try:
             paths = self._write_requests()
-            for stale in set(self._folder.glob(f"requests-{self._shard_index}-[0-9][0-9][0-9].jsonl")) - set(
-                paths
-            ):
+            on_disk = self._folder.glob(f"requests-{self._shard_index}-[0-9][0-9][0-9].jsonl")
+            for stale in set(on_disk).difference(paths):
                 stale.unlink()
         except OSError as error:
             raise RunStopped(f"cannot write to {self._folder}: {error.strerror}") from None
@@ -103,26 +111,32 @@ class BatchAsker:
         if self._cap_message:
             raise RunStopped(self._cap_message)
 
-    def _accept(self, request: Request, sent: Sent, batch_id: str) -> Any:
-        reply = self._results.pop(batch_id)
+    def _digest(self, request: Request, content: bytes) -> str:
+        place = f"{self._shard_index}/{request.conversation_id}/{request.turn}/"
+        return hashlib.blake2b(place.encode() + content, digest_size=16).hexdigest()
+
+    def _accept(self, request: Request, batch_id: str) -> Any:
+        sent, reply = self._ledger.open_batch_requests.pop(batch_id), self._results.pop(batch_id)
         try:
             if isinstance(reply, Fault):
                 raise reply
             answer, text = read_answer(request.template.form, reply)
         except Fault as fault:
-            self._ledger.failed(sent, fault)
+            self._ledger.failed(sent, request, fault)
             raise
         self._ledger.answered(sent, request, reply.usage, text)
         return answer
 
-    def _put_off(self, request: Request, batch_id: str) -> None:
-        if batch_id in self._ledger.open_batch_requests:
-            self._written_before += 1
-        elif self._ledger.fits(request):
-            self._ledger.reserve(request, batch_id)
-        else:
-            self._cap_message = self._ledger.cap_message(request)
-            return
+    def _put_off(self, request: Request, batch_id: str, question_id: str) -> None:
+        awaited = self._ledger.open_batch_requests
+        if batch_id not in awaited:
+            if not self._ledger.fits(request):
+                self._cap_message = self._ledger.cap_message(request)
+                return
+            self._ledger.reserve(request, batch_id, question_id)
+        self._written_before += any(
+            name in awaited for name in (batch_id, *self._listed.get(question_id, ()))
+        )
         self._pending.append((batch_id, request))
 
     def _read_results(self) -> Iterator[_Result]:

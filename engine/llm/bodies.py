@@ -10,10 +10,8 @@ from copb.llm.conversation import Form
 from copb.llm.destination import Destination
 from copb.llm.faults import Usage
 from copb.llm.options import LlmOptions
-from copb.llm.providers import REASONING_MODELS
 from copb.llm.tokens import BYTES_PER_TOKEN, TokenCounter
 
-_DEFAULT_REASONING_TOKENS = 2048
 _CHAT_TEMPLATE_TOKENS = 128
 _AVERAGING = 0.05
 _QUESTION_MARK = "\0question\0"
@@ -28,7 +26,7 @@ class Template:
         self, form: Form, options: LlmOptions, destination: Destination, count: TokenCounter
     ) -> None:
         self.form = form
-        self.output_cap = form.max_tokens + _reasoning_tokens(options)
+        self.output_cap = form.max_tokens + options.most_reasoning_tokens
         self.is_answered = False
         """By this attempt at the run or an earlier one."""
         self._is_cap_tried = False
@@ -80,12 +78,6 @@ class Template:
 
 def request_seed(run_seed: int, conversation_id: str, turn: int, variant: int) -> int:
     return zlib.crc32(f"{run_seed}/{conversation_id}/{turn}/{variant}".encode()) >> 1
-
-
-def _reasoning_tokens(options: LlmOptions) -> int:
-    if options.reasoning_tokens is not None:
-        return options.reasoning_tokens
-    return _DEFAULT_REASONING_TOKENS if re.match(REASONING_MODELS, options.llm or "", re.IGNORECASE) else 0
 
 
 def _shared_fields(form: Form, options: LlmOptions, destination: Destination) -> dict[str, Any]:

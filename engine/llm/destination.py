@@ -62,6 +62,11 @@ def read_key(variable: str) -> str:
     return key
 
 
+def keys_in_environment() -> list[str]:
+    """Those that a caller's own client is likely to use, and so to put in its errors."""
+    return [key.strip() for name, key in os.environ.items() if name.endswith("_API_KEY")]
+
+
 def is_private(url: SplitResult) -> bool:
     host = url.hostname or ""
     try:
@@ -71,7 +76,7 @@ def is_private(url: SplitResult) -> bool:
 
 
 def _checked_url(text: str) -> SplitResult:
-    # The URL is stored with the run's settings, so it must hold no secret.
+    # A URL shows in errors and in the list of processes.
     if re.search(r"^[^?]*@|[?&][\w-]*(key|token|secret|password)=", text, re.IGNORECASE):
         raise InputError(f"--base-url holds a password or key: put that in {OTHER_KEY_VARIABLE} instead")
     try:

@@ -46,6 +46,8 @@ class Endpoint:
 
     def failed(self, fault: Fault, now: float) -> None:
         name = self.transport.name
+        if self._paused_until == math.inf:  # dropped for good, whatever its last requests bring
+            return
         if fault.cause is Cause.DENIED:
             self._drop(f"{name} refused the run ({fault}). {self.transport.advice_if_denied}")
         elif fault.wait_s > _LONGEST_RETRY_AFTER_S:
@@ -76,7 +78,11 @@ class Endpoint:
         self.lost_because = reason
 
 
-def least_busy(endpoints: Sequence[Endpoint], now: float) -> Endpoint | None:
+def least_busy(endpoints: Sequence[Endpoint], now: float, failed_at: Sequence[Endpoint]) -> Endpoint | None:
+    """A retry goes elsewhere if it can, since a server that fails fast always looks the least busy."""
+    if failed_at:
+        ready = (endpoint for endpoint in endpoints if endpoint.is_ready(now))
+        return min(ready, key=lambda endpoint: (failed_at.count(endpoint), endpoint.in_flight), default=None)
     best = None
     for endpoint in endpoints:
         if (best is None or endpoint.in_flight < best.in_flight) and endpoint.is_ready(now):

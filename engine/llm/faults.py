@@ -32,6 +32,8 @@ class Cause(StrEnum):
 
 BAD_REPLIES = frozenset({Cause.UNUSABLE, Cause.TRUNCATED})
 REJECTIONS = frozenset({Cause.REJECTED, Cause.CONTEXT_TOO_SHORT})
+REQUEST_FAULTS = BAD_REPLIES | REJECTIONS
+"""The server is up, and something is wrong with this request or its reply."""
 STRAINS = frozenset({Cause.RATE_LIMITED, Cause.OVERLOADED, Cause.STALLED})
 OUTAGES = STRAINS | {Cause.SERVER_ERROR, Cause.UNREACHABLE, Cause.CONNECTION_LOST}
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from time import monotonic
 
 from copb.errors import RunStopped
+from copb.llm.bodies import Template
 from copb.llm.endpoints import Endpoint, least_busy
 from copb.llm.faults import STRAINS, Cause, Fault, Usage
 from copb.llm.journal import Sent
@@ -16,6 +17,7 @@ from copb.llm.request import Request
 from copb.llm.window import Window
 
 CARRY_ON = "Nothing is lost: the same command carries on."
+_SCOUTING_S = 3.0
 
 
 @dataclass(slots=True, eq=False)
@@ -23,8 +25,10 @@ class Ticket:
     """One admitted attempt."""
 
     sent: Sent
+    template: Template
     endpoint: Endpoint
     sent_at: float
+    output_cap: int
     expected: Usage | None
     """What the pace was charged, if there was one."""
 
@@ -36,9 +40,11 @@ class Gate:
     def __init__(self, endpoints: Sequence[Endpoint], ledger: Ledger, pace: Pace, window: Window) -> None:
         self.in_flight = 0
         self.stop_reason: str | None = None
-        # Unless a given rate already eases the run in, one request goes alone. It finds a wrong key,
-        # learns the limits and fills the server's prompt cache before thousands follow.
-        self.is_scouting = not pace.is_active
+        # Unless a given rate already eases the run in, a form's first request goes alone. It finds a wrong
+        # key, learns the limits and the prompt's size, and fills the server's cache before thousands follow.
+        self._sends_scouts = not pace.is_active
+        self._scout: Ticket | None = None
+        self.scouted: set[Template] = set()
         self._endpoints = endpoints
         self._ledger = ledger
         self._pace = pace
@@ -65,11 +71,14 @@ class Gate:
         """The server replied, whether or not the reply is of use."""
         ticket.endpoint.answered()
         self._window.answered(ticket.sent_at, now)
+        was_paced = self._pace.is_active
         self._pace.learn(headers, now)
+        if self._pace.is_active and not was_paced:  # the rate eases the run in from here
+            self._window.open()
         if usage and ticket.expected:
-            self._pace.settle(ticket.expected, usage, ticket.sent.output_tokens, now)
+            self._pace.settle(ticket.expected, usage, ticket.output_cap, now)
         elif usage and self._pace.is_active:  # sent before the limits were known
-            self._pace.charge(usage, ticket.sent.output_tokens, now)
+            self._pace.charge(usage, ticket.output_cap, now)
 
     def failed(self, ticket: Ticket, fault: Fault, now: float) -> None:
         ticket.endpoint.failed(fault, now)
@@ -85,6 +94,8 @@ class Gate:
     def release(self, ticket: Ticket) -> None:
         self.in_flight -= 1
         ticket.endpoint.in_flight -= 1
+        if ticket is self._scout:
+            self._scout = None
         self.look_again()
 
     def look_again(self) -> None:
@@ -129,11 +140,14 @@ class Gate:
             queue.popleft()
 
     def _room_for(self, request: Request, now: float) -> Endpoint | None:
-        if self.in_flight >= (1 if self.is_scouting else self._window.limit) or not self._ledger.fits(
-            request
-        ):
+        if self._scout and request.template not in self.scouted:
+            if now - self._scout.sent_at < _SCOUTING_S:
+                return None
+            self.scouted.add(self._scout.template)
+            self._scout = None
+        if self.in_flight >= self._window.limit or not self._ledger.fits(request):
             return None
-        return least_busy(self._endpoints, now)
+        return least_busy(self._endpoints, now, request.failed_at)
 
     def _let_in(self, request: Request, endpoint: Endpoint, now: float) -> Ticket:
         sent = self._ledger.reserve(request)
@@ -144,4 +158,7 @@ class Gate:
         self.in_flight += 1
         request.attempts += 1
         endpoint.take(now)
-        return Ticket(sent, endpoint, now, expected)
+        ticket = Ticket(sent, request.template, endpoint, now, request.output_cap, expected)
+        if self._sends_scouts and request.template not in self.scouted:
+            self._scout = ticket
+        return ticket

@@ -34,6 +34,8 @@ class Sent(msgspec.Struct, tag="sent", omit_defaults=True, gc=False):
     output_tokens: int
     usd: float = 0.0
     batch_id: str | None = None
+    question_id: str | None = None
+    """In a batch: the same for one question, whatever settings shaped its request."""
 
 
 class Answered(msgspec.Struct, tag="answered", gc=False):
@@ -47,11 +49,12 @@ class Answered(msgspec.Struct, tag="answered", gc=False):
     reply: str
 
 
-class Failed(msgspec.Struct, tag="failed", gc=False):
+class Failed(msgspec.Struct, tag="failed", omit_defaults=True, gc=False):
     request: int
     usage: Usage | None
     usd: float
     cause: Cause
+    conversation: str | None = None
 
 
 Record = Header | FormText | Sent | Answered | Failed

@@ -4,11 +4,13 @@ import math
 from dataclasses import asdict, dataclass
 
 from copb.llm.estimate import dollars
-from copb.llm.faults import Cause, Fault, Usage
+from copb.llm.faults import REQUEST_FAULTS, Cause, Fault, Usage
 from copb.llm.journal import Answered, Failed, Journal, Sent
 from copb.llm.options import LlmOptions
 from copb.llm.prices import Price
 from copb.llm.request import Request
+
+_OVERRUN_MARGIN = 2
 
 
 @dataclass(slots=True)
@@ -39,21 +41,25 @@ class Ledger:
         self._cost_cap_usd = (options.max_cost or math.inf) / shard_count
         self._totals = Totals()
         self._next_request = 0
+        self.overrun_tokens = 0
+        """The longest reply that passed its reservation: some servers think on beyond a request's cap."""
+        self.failed_earlier: set[str | None] = set()
+        """The conversations that earlier attempts left with a bad reply or a rejection."""
         self.open_batch_requests: dict[str, Sent] = {}
         self.failed_batch_requests: dict[str, Cause] = {}
         self._load()
 
     def fits(self, request: Request) -> bool:
-        prompt, totals = request.most_input_tokens(), self._totals
+        (prompt, reply), totals = self._most_tokens(request), self._totals
         return (
-            totals.tokens + prompt + request.output_cap <= self._token_cap
-            and totals.cost_usd + self._price.at_most(prompt, request.output_cap) <= self._cost_cap_usd
+            totals.tokens + prompt + reply <= self._token_cap
+            and totals.cost_usd + self._price.at_most(prompt, reply) <= self._cost_cap_usd
         )
 
-    def reserve(self, request: Request, batch_id: str | None = None) -> Sent:
-        prompt = request.most_input_tokens()
-        usd = self._price.at_most(prompt, request.output_cap)
-        sent = Sent(self._next_request, prompt, request.output_cap, usd, batch_id)
+    def reserve(self, request: Request, batch_id: str | None = None, question_id: str | None = None) -> Sent:
+        prompt, reply = self._most_tokens(request)
+        usd = self._price.at_most(prompt, reply)
+        sent = Sent(self._next_request, prompt, reply, usd, batch_id, question_id)
         self._journal.append(sent)
         self._count_sent(sent)
         return sent
@@ -69,9 +75,9 @@ class Ledger:
         if usage:
             request.template.learn(request.question, usage)
 
-    def failed(self, sent: Sent, fault: Fault) -> None:
+    def failed(self, sent: Sent, request: Request, fault: Fault) -> None:
         usd = self._price.of(fault.usage) if fault.usage else sent.usd
-        outcome = Failed(sent.request, fault.usage, usd, fault.cause)
+        outcome = Failed(sent.request, fault.usage, usd, fault.cause, request.conversation_id)
         self._journal.append(outcome)
         self._count_outcome(sent, outcome)
 
@@ -80,12 +86,16 @@ class Ledger:
 
     def cap_message(self, request: Request) -> str:
         totals, options = self._totals, self._options
-        if totals.tokens + request.most_input_tokens() + request.output_cap > self._token_cap:
+        if totals.tokens + sum(self._most_tokens(request)) > self._token_cap:
             cap, spent = f"--token-budget {options.token_budget:,}", f"{totals.tokens:,} tokens"
         else:
             cap, spent = f"--max-cost {options.max_cost:g}", dollars(totals.cost_usd)
         share = f"this shard's 1/{self._shard_count} of " if self._shard_count > 1 else ""
         return f"stopped at {spent}: one more request could pass {share}{cap}. Raise it to carry on."
+
+    def _most_tokens(self, request: Request) -> tuple[int, int]:
+        """In the prompt, and in the reply."""
+        return request.most_input_tokens(), max(request.output_cap, _OVERRUN_MARGIN * self.overrun_tokens)
 
     def _load(self) -> None:
         unsettled: dict[int, Sent] = {}
@@ -99,7 +109,12 @@ class Ledger:
             sent = unsettled.pop(record.request, None) or Sent(record.request, 0, 0)
             record.usd = record.usd or (self._price.of(record.usage) if record.usage else 0.0)
             self._count_outcome(sent, record)
-            if sent.batch_id and isinstance(record, Failed):
+            if isinstance(record, Answered):
+                self.failed_earlier.discard(record.conversation)
+                continue
+            if record.cause in REQUEST_FAULTS:
+                self.failed_earlier.add(record.conversation)
+            if sent.batch_id:
                 self.failed_batch_requests[sent.batch_id] = record.cause
         self.open_batch_requests = {sent.batch_id: sent for sent in unsettled.values() if sent.batch_id}
 
@@ -120,6 +135,8 @@ class Ledger:
             totals.failed_requests += 1
         if usage is None:
             return
+        if usage.output > sent.output_tokens:
+            self.overrun_tokens = max(self.overrun_tokens, usage.output)
         reserved = sent.input_tokens + sent.output_tokens
         totals.tokens += usage.input + usage.output - reserved
         totals.input_tokens += usage.input

@@ -1,6 +1,7 @@
 """Gets answers from live servers: attempts, retries, and what to do when they run out."""
 
 import asyncio
+import math
 import random
 from collections import Counter
 from time import monotonic
@@ -11,7 +12,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 from copb.errors import CopbError, RunStopped
 from copb.llm.destination import Destination
 from copb.llm.endpoints import Endpoint
-from copb.llm.faults import BAD_REPLIES, REJECTIONS, Cause, ConversationFailed, Fault
+from copb.llm.faults import BAD_REPLIES, REJECTIONS, REQUEST_FAULTS, Cause, ConversationFailed, Fault
 from copb.llm.gate import CARRY_ON, Gate, Ticket
 from copb.llm.ledger import Ledger
 from copb.llm.options import LlmOptions
@@ -27,11 +28,11 @@ _MOST_REJECTIONS = 4
 _MOST_DEFERRALS = 40
 _DEFERRALS = frozenset({Cause.RATE_LIMITED, Cause.NO_DESCRIPTORS})
 _FAILURES_BEFORE_VARYING = 8
+_MOST_DOOMED_CONVERSATIONS = 50
 _FIRST_BACKOFF_S = 0.25
 _LONGEST_BACKOFF_S = 8.0
 _LONGEST_LEEWAY = 8
 _TICK_S = 0.05
-_SCOUTING_S = 3.0
 _DRAIN_BOUNDS_S = (1.0, 10.0)
 _MOST_BYTES_PER_TOKEN = 6
 
@@ -41,14 +42,19 @@ class LiveAsker:
         self, options: LlmOptions, destination: Destination, ledger: Ledger, shard_count: int, ceiling: int
     ) -> None:
         transports: list[Transport] = [HttpTransport(url, destination, options) for url in destination.urls]
-        self._transports = [FunctionTransport(options.complete)] if options.complete else transports
+        if options.complete:
+            transports = [FunctionTransport(options.complete)]
+        self._endpoints = [Endpoint(transport) for transport in transports]
         self._provider = destination.provider
         self._ledger = ledger
         pace = Pace(options, destination.provider, shard_count)
         window = Window(ceiling, starts_open=options.concurrency is not None or pace.is_active)
-        self._gate = Gate([Endpoint(transport) for transport in self._transports], ledger, pace, window)
+        self._gate = Gate(self._endpoints, ledger, pace, window)
         self._stalls = StallWatch(options.timeout)
         self._last_answer_at = 0.0
+        # Since the last usable answer: when a conversation first failed, and how many met the same end after.
+        self._first_failure_at = math.inf
+        self._doomed_conversations = 0
         self._jitter = random.Random()
         # Above zero, asking again with the same body has more often failed than mended a bad reply.
         self._futility = 0
@@ -75,8 +81,13 @@ class LiveAsker:
         for helper in self._helpers:
             helper.cancel()
         await asyncio.wait(self._helpers)
-        for transport in self._transports:
-            await transport.close()
+        for endpoint in self._endpoints:
+            await endpoint.transport.close()
+
+    def servers_left_out(self) -> list[str]:
+        """Why each was given up, if others carried the run."""
+        reasons = [endpoint.lost_because for endpoint in self._endpoints]
+        return [] if all(reasons) else [reason for reason in reasons if reason]
 
     async def _attempt(self, request: Request) -> Any:
         ticket = await self._gate.admit(request)
@@ -93,7 +104,8 @@ class LiveAsker:
             self._gate.answered(ticket, reply.usage, headers, now)
             return self._accept(request, ticket, reply, now)
         except Fault as fault:
-            self._ledger.failed(ticket.sent, fault)
+            request.failed_at += (ticket.endpoint,)
+            self._ledger.failed(ticket.sent, request, fault)
             self._gate.failed(ticket, fault, monotonic())
             raise
         finally:
@@ -110,8 +122,8 @@ class LiveAsker:
         answer, text = read_answer(template.form, reply)
         self._ledger.answered(ticket.sent, request, usage, text)
         template.accept_cap(request.output_cap)
-        self._gate.is_scouting = False
-        self._last_answer_at = now
+        self._gate.scouted.add(template)
+        self._last_answer_at, self._first_failure_at, self._doomed_conversations = now, math.inf, 0
         return answer
 
     async def _retry(self, request: Request, first: Fault) -> Any:
@@ -122,14 +134,9 @@ class LiveAsker:
         def is_spent(state: RetryCallState) -> bool:
             causes[cause := _fault_in(state).cause] += 1
             deferrals = _count(causes, _DEFERRALS)
-            failures = causes.total() - deferrals
-            # The body stays the same while the fault may be chance, so that faults change no result.
-            if failures >= _FAILURES_BEFORE_VARYING or (cause in BAD_REPLIES and self._futility > 0):
-                if not request.variant and _count(causes, BAD_REPLIES) >= _FAILURES_BEFORE_VARYING:
-                    self._futility += 1
-                request.vary(was_truncated=cause is Cause.TRUNCATED)
+            self._vary_if_due(request, cause, causes)
             return (
-                failures >= _MOST_FAILURES
+                causes.total() - deferrals >= _MOST_FAILURES
                 or deferrals >= _MOST_DEFERRALS
                 or _count(causes, REJECTIONS) >= _MOST_REJECTIONS
             )
@@ -149,9 +156,20 @@ class LiveAsker:
             self._futility -= 1
         return answer
 
+    def _vary_if_due(self, request: Request, cause: Cause, causes: Counter[Cause]) -> None:
+        """The body is kept while the fault may be chance or an outage, so that neither changes a row."""
+        if cause in BAD_REPLIES:
+            is_persistent = _count(causes, BAD_REPLIES) >= _FAILURES_BEFORE_VARYING
+            if is_persistent and not request.variant:
+                self._futility += 1
+            if is_persistent or self._futility > 0:
+                request.vary(was_truncated=cause is Cause.TRUNCATED)
+        elif cause is Cause.SERVER_ERROR and causes[cause] >= _FAILURES_BEFORE_VARYING:
+            request.vary(was_truncated=False)  # llama-server answers 500 when it cannot parse its own reply
+
     def _backoff_s(self, state: RetryCallState) -> float:
         fault = _fault_in(state)
-        if fault.cause in BAD_REPLIES | REJECTIONS or self._gate.stop_reason or fault.cause is Cause.DENIED:
+        if fault.cause in REQUEST_FAULTS or self._gate.stop_reason or fault.cause is Cause.DENIED:
             return 0.0
         backoff_s = min(_FIRST_BACKOFF_S * 2.0 ** (state.attempt_number - 1), _LONGEST_BACKOFF_S)
         return fault.wait_s + backoff_s * self._jitter.uniform(0.5, 1.0)
@@ -161,22 +179,30 @@ class LiveAsker:
         if last.cause is Cause.CONTEXT_TOO_SHORT:
             advice = self._provider.context_advice
             return RunStopped(f"the model's context is too short ({last}): {advice}. {CARRY_ON}")
-        is_about_request = last.cause in BAD_REPLIES | REJECTIONS
-        others_get_answers = self._last_answer_at > failing_since and last.cause not in _DEFERRALS
+        if last.cause in REQUEST_FAULTS:
+            is_alone = self._fails_alone(request, failing_since)
+        else:
+            is_alone = self._last_answer_at > failing_since and last.cause not in _DEFERRALS
         what = f"no usable answer in {request.attempts} attempts: {last}"
-        if request.template.is_answered if is_about_request else others_get_answers:
+        if is_alone:
             return ConversationFailed(f"conversation {request.conversation_id} got {what}")
         advice = " If the server takes no JSON schema, try --reply-format json_object."
         return RunStopped(f"{what}.{advice if 'format' in str(last) else ''} {CARRY_ON}")
 
+    def _fails_alone(self, request: Request, failing_since: float) -> bool:
+        """False if no question of this kind was ever answered, or if answers have ceased altogether."""
+        # Otherwise the few that always fail would stop every attempt at the run.
+        if request.conversation_id in self._ledger.failed_earlier:
+            return True
+        self._doomed_conversations += failing_since > self._first_failure_at
+        self._first_failure_at = min(self._first_failure_at, monotonic())
+        return request.template.is_answered and self._doomed_conversations < _MOST_DOOMED_CONVERSATIONS
+
     async def _tick(self) -> None:
         while True:
             await asyncio.sleep(_TICK_S)
-            now = monotonic()
-            self._stalls.end_stalled(now)
-            if self._stalls.longest_wait_s(now) > _SCOUTING_S:
-                self._gate.is_scouting = False
-            self._gate.look_again()  # a rested server may be ready
+            self._stalls.end_stalled(monotonic())
+            self._gate.look_again()  # a rested server may be ready, or a scout overdue
 
 
 def _fault_in(state: RetryCallState) -> Fault:

@@ -3,12 +3,13 @@
 import json
 import math
 import os
+import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 from copb.errors import InputError
-from copb.llm.providers import PROVIDERS, REPLY_FORMATS
+from copb.llm.providers import PROVIDERS, REASONING_MODELS, REPLY_FORMATS
 from copb.options import option
 
 Completion = Callable[[dict[str, Any]], Awaitable[Any]]
@@ -19,6 +20,8 @@ _NOT_NEGATIVE = ("input_price", "output_price", "temperature", "reasoning_tokens
 _WHOLE = ("concurrency", "reasoning_tokens")
 # Changing any of these would break the caps or the reading of replies.
 _OWN_FIELDS = {"model", "messages", "system", "max_tokens", "max_completion_tokens", "n", "best_of", "stream"}
+_SECRET_FIELD = re.compile(r'(api.?key|secret|password|authorization)":', re.IGNORECASE)
+_DEFAULT_REASONING_TOKENS = 2048
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +67,8 @@ class LlmOptions:
     )
     reasoning_tokens: int | None = option(
         None,
-        "tokens a reply may spend on thinking (default: 2048 for known reasoning models, else 0)",
+        "tokens a reply may spend on thinking "
+        f"(default: {_DEFAULT_REASONING_TOKENS} for known reasoning models, else 0)",
         metavar="N",
         parse=int,
     )
@@ -76,6 +80,7 @@ class LlmOptions:
         'more fields for every request, such as {"reasoning_effort": "low"}',
         metavar="JSON",
         parse=json.loads,
+        shapes_rows=True,
     )
     timeout: float | None = option(
         None,
@@ -90,7 +95,14 @@ class LlmOptions:
 
     @property
     def base_urls(self) -> tuple[str, ...]:
-        return (self.base_url,) if isinstance(self.base_url, str) else tuple(self.base_url or ())
+        is_many = isinstance(self.base_url, list | tuple | None)
+        return tuple(map(str, self.base_url or ())) if is_many else (str(self.base_url),)
+
+    @property
+    def most_reasoning_tokens(self) -> int:
+        if self.reasoning_tokens is not None:
+            return self.reasoning_tokens
+        return _DEFAULT_REASONING_TOKENS if re.match(REASONING_MODELS, self.llm or "", re.IGNORECASE) else 0
 
     def check_llm_options(self) -> None:
         if not self.llm:
@@ -103,10 +115,10 @@ class LlmOptions:
                 raise InputError(f"{_flag(name)} {getattr(self, name)}: choose from {', '.join(known)}")
         if (self.input_price is None) != (self.output_price is None):
             raise InputError("--input-price and --output-price must be given together")
-        if not isinstance(self.request_fields, Mapping | None):
-            raise InputError('--request-fields must be a JSON object, such as {"top_p": 0.9}')
-        if taken := sorted(_OWN_FIELDS.intersection(self.request_fields or ())):
-            raise InputError(f"--request-fields may not set {', '.join(taken)}")
+        if self.request_fields is not None:
+            object.__setattr__(self, "request_fields", _checked_fields(self.request_fields))
+        if self.complete is not None and not callable(self.complete):
+            raise InputError("complete= must be an async function")
         if self.complete is not None and (self.batch is not None or self.base_urls):
             raise InputError("complete= takes the place of base_url= and batch=; give only one of them")
         from copb.llm.destination import Destination  # which imports this module
@@ -123,6 +135,19 @@ class LlmOptions:
 
 def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def _checked_fields(given: Any) -> dict[str, Any]:
+    """As run.json will give them back, so that a resumed run finds them unchanged."""
+    try:
+        text = json.dumps({**given}, allow_nan=False)
+    except (TypeError, ValueError):
+        raise InputError('--request-fields must be a JSON object, such as {"top_p": 0.9}') from None
+    if taken := sorted(_OWN_FIELDS.intersection(given)):
+        raise InputError(f"--request-fields may not set {', '.join(taken)}")
+    if _SECRET_FIELD.search(text):
+        raise InputError("--request-fields is saved with the run, so it may hold no key: use --api-key-env")
+    return dict(json.loads(text))
 
 
 def _check_number(name: str, value: Any) -> None:

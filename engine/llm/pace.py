@@ -45,7 +45,9 @@ class _Allowance:
 class Pace:
     def __init__(self, options: LlmOptions, provider: Provider, shard_count: int) -> None:
         self._given = {"requests": options.rpm, "tokens": options.tpm}
-        self._limit_headers = provider.limit_headers
+        # One server's headers say nothing of what several allow together, so given limits stand.
+        has_own_limits = len(options.base_urls) > 1 and any(self._given.values())
+        self._limit_headers = {} if has_own_limits else provider.limit_headers
         self._token_charge = provider.token_charge
         self._shard_count = shard_count
         self._allowances: dict[str, _Allowance] = {}

@@ -9,6 +9,8 @@ from copb.llm.faults import Usage
 from copb.llm.options import LlmOptions
 from copb.llm.providers import COMPATIBLE
 
+_TIERS_WITHIN_LIST_PRICE = (None, "auto", "default", "flex", "standard_only")
+
 
 @dataclass(frozen=True)
 class Price:
@@ -39,10 +41,11 @@ def find_price(options: LlmOptions, destination: Destination) -> Price | None:
     if not destination.paid and options.max_cost is None:
         return FREE
     factor = destination.provider.batch_price_factor if options.batch is not None else 1.0
-    price = _list_price(destination, factor)
+    is_at_list_price = (options.request_fields or {}).get("service_tier") in _TIERS_WITHIN_LIST_PRICE
+    price = _list_price(destination, factor) if is_at_list_price else None
     if price is None and options.max_cost is not None:
         raise InputError(
-            f"--max-cost needs the price of {destination.model}, which is not listed: "
+            f"--max-cost needs the price of {destination.model}, which is not listed for these settings: "
             "give --input-price and --output-price, or use --token-budget"
         )
     return price

@@ -45,6 +45,7 @@ class Provider:
         default_factory=lambda: {
             "requests": "x-ratelimit-limit-requests",
             "tokens": "x-ratelimit-limit-tokens",
+            "project_tokens": "x-ratelimit-limit-project-tokens",
         }
     )
     uses_tiktoken: bool = False

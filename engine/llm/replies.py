@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple
@@ -13,19 +13,23 @@ import msgspec
 from copb.llm.conversation import Form
 from copb.llm.faults import NOT_BILLED, Cause, Fault, Usage
 
+KEY_BLOT = "[key]"
 _TRUNCATED = frozenset({"length", "max_tokens", "model_context_window_exceeded"})
 _WITHHELD = frozenset({"content_filter", "refusal", "schema_enforcement_failed"})
 # After these the model may still have run to the end.
 _GATEWAY_STATUSES = frozenset({200, 408, 502, 504, 520, 524})
 _EMPTY_ACCOUNT = re.compile(
     r"insufficient_quota|credit.balance|spend_limit|usage.limit|billing_(error|hard_limit|not_active)"
+    r"|insufficient.(balance|credit|funds)"
 )
-_WRONG_MODEL = re.compile(
+_WRONG_MODEL_OR_KEY = re.compile(
     r"model_not_found|(invalid|unknown|valid) model|model\b[^\"]{0,80}not (exist|found)"
+    r"|(invalid|incorrect).api.key|api.key.(invalid|not.valid|expired)"
 )
 _SHORT_CONTEXT = re.compile(r"context.(length|size|window)|prompt is too long|maximum model length")
 _FENCED = re.compile(r"```(?:json)?\s*(\{.*?\})\s*```", re.DOTALL | re.IGNORECASE)
 _UNREADABLE = (ValueError, RecursionError, msgspec.MsgspecError)
+_NO_USAGE = msgspec.Raw(b"null")
 
 
 class Reply(NamedTuple):
@@ -40,20 +44,19 @@ class _CacheDetails(msgspec.Struct):
 
 
 class _ChatUsage(msgspec.Struct):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
+    prompt_tokens: int
+    completion_tokens: int
     total_tokens: int | None = None
     prompt_tokens_details: _CacheDetails | None = None
     prompt_cache_hit_tokens: int | None = None
 
-    def counted(self) -> Usage | None:
-        if not self.prompt_tokens or self.completion_tokens is None:
-            return None
+    def counted(self) -> Usage:
+        prompt = self.prompt_tokens
         # Some servers count reasoning in the total alone.
-        output = max(self.completion_tokens, (self.total_tokens or 0) - self.prompt_tokens)
+        output = max(self.completion_tokens, (self.total_tokens or 0) - prompt)
         cache = self.prompt_tokens_details or _NO_CACHE
         cache_read = cache.cached_tokens or self.prompt_cache_hit_tokens or 0
-        return Usage(self.prompt_tokens, output, cache_read, cache.cache_write_tokens or 0)
+        return Usage(prompt, output, cache_read, cache.cache_write_tokens or 0)
 
 
 class _Block(msgspec.Struct):
@@ -72,14 +75,14 @@ class _Choice(msgspec.Struct):
 
 class _ChatCompletion(msgspec.Struct):
     choices: list[_Choice]
-    usage: _ChatUsage | None = None
+    usage: msgspec.Raw = _NO_USAGE
 
     def reply(self) -> Reply:
         choice = self.choices[0]
         content = choice.message.content or ""
         text = content if isinstance(content, str) else "".join(block.text for block in content)
         finish_reason = "refusal" if choice.message.refusal else choice.finish_reason
-        return Reply(text, finish_reason, self.usage.counted() if self.usage else None)
+        return Reply(text, finish_reason, _usage_in(self.usage, _CHAT_USAGE))
 
 
 class _MessageUsage(msgspec.Struct):
@@ -96,30 +99,33 @@ class _MessageUsage(msgspec.Struct):
 class _AnthropicMessage(msgspec.Struct):
     content: list[_Block]
     stop_reason: str | None = None
-    usage: _MessageUsage | None = None
+    usage: msgspec.Raw = _NO_USAGE
 
     def reply(self) -> Reply:
         text = "".join(block.text for block in self.content)
-        return Reply(text, self.stop_reason, self.usage.counted() if self.usage else None)
+        return Reply(text, self.stop_reason, _usage_in(self.usage, _MESSAGE_USAGE))
 
 
 _NO_CACHE = _CacheDetails()
+_CHAT_USAGE = msgspec.json.Decoder(_ChatUsage, strict=False)
+_MESSAGE_USAGE = msgspec.json.Decoder(_MessageUsage, strict=False)
 _DECODERS: dict[str, msgspec.json.Decoder[Any]] = {
     "openai": msgspec.json.Decoder(_ChatCompletion),
     "anthropic": msgspec.json.Decoder(_AnthropicMessage),
 }
 
 
-def read_reply(protocol: str, status: int, headers: Mapping[str, str], body: bytes, key: str = "") -> Reply:
-    """Raises the Fault that anything but a completion stands for, with `key` blotted out."""
+def read_reply(
+    protocol: str, status: int, headers: Mapping[str, str], body: bytes, keys: Sequence[str] = ()
+) -> Reply:
+    """Raises the Fault that anything but a completion stands for."""
     if status == 200:
         try:
             reply: Reply = _DECODERS[protocol].decode(body).reply()
             return reply
         except (*_UNREADABLE, IndexError):
             pass
-    text = body.decode(errors="replace")
-    raise fault_of(status, headers, text.replace(key, "[key]") if key else text)
+    raise fault_of(status, headers, body.decode(errors="replace"), keys)
 
 
 def read_answer(form: Form, reply: Reply) -> tuple[Any, str]:
@@ -140,7 +146,7 @@ def read_answer(form: Form, reply: Reply) -> tuple[Any, str]:
         raise Fault(Cause.UNUSABLE, message, reply.usage) from None
 
 
-def fault_of(status: int, headers: Mapping[str, str], text: str) -> Fault:
+def fault_of(status: int, headers: Mapping[str, str], text: str, keys: Sequence[str] = ()) -> Fault:
     message, inner_status = _error_in(text)
     wait_s = _retry_after_s(headers)
     cause = _cause(inner_status if status == 200 else status, text.lower(), wait_s)
@@ -150,7 +156,23 @@ def fault_of(status: int, headers: Mapping[str, str], text: str) -> Fault:
     elif should_retry == "false" and cause is Cause.SERVER_ERROR:
         cause = Cause.REJECTED
     usage = None if status in _GATEWAY_STATUSES else NOT_BILLED
-    return Fault(cause, f"HTTP {status}: {_one_line(message) or 'empty reply'}", usage, wait_s)
+    return Fault(cause, f"HTTP {status}: {_one_line(blotted(message, keys)) or 'empty reply'}", usage, wait_s)
+
+
+def blotted(text: str, keys: Sequence[str]) -> str:
+    for key in filter(None, keys):
+        text = text.replace(key, KEY_BLOT)
+    return text
+
+
+def _usage_in(raw: msgspec.Raw, decoder: msgspec.json.Decoder[Any]) -> Usage | None:
+    """Read apart, so that odd figures cannot spoil a paid answer. None keeps the reservation as spent."""
+    try:
+        usage: Usage = decoder.decode(raw).counted()
+    except _UNREADABLE:
+        return None
+    is_sound = min(usage) >= 0 and usage.input > 0 and usage.cache_read + usage.cache_write <= usage.input
+    return usage if is_sound else None
 
 
 def _cause(status: int, text: str, wait_s: float) -> Cause:
@@ -167,7 +189,7 @@ def _cause(status: int, text: str, wait_s: float) -> Cause:
     if _SHORT_CONTEXT.search(text):
         return Cause.CONTEXT_TOO_SHORT
     if 400 <= status < 500 and status not in (408, 409):
-        return Cause.DENIED if _WRONG_MODEL.search(text) else Cause.REJECTED
+        return Cause.DENIED if _WRONG_MODEL_OR_KEY.search(text) else Cause.REJECTED
     return Cause.SERVER_ERROR
 
 

@@ -3,6 +3,7 @@
 import msgspec
 
 from copb.llm.bodies import Template, request_seed
+from copb.llm.endpoints import Endpoint
 
 _CAP_GROWTH = 4
 _MOST_CAP_GROWTH = 16
@@ -13,6 +14,7 @@ class Request:
         "_run_seed",
         "attempts",
         "conversation_id",
+        "failed_at",
         "output_cap",
         "question",
         "template",
@@ -29,6 +31,7 @@ class Request:
         self.turn = turn
         self.output_cap = template.output_cap
         self.attempts = 0
+        self.failed_at: tuple[Endpoint, ...] = ()
         self.variant = 0
         self._run_seed = run_seed
 

@@ -89,6 +89,7 @@ class Scheduler:
                 await asyncio.wait(self._tasks)
                 if isinstance(self._asker, LiveAsker):
                     await self._asker.close()
+                self._note_surprises()
             finally:
                 self._journal.close()
 
@@ -121,6 +122,15 @@ class Scheduler:
         """Requests, tokens and cost, earlier attempts included. Every figure adds across shards."""
         spent = self._ledger.usage() if self._ledger else {}
         return spent | {"failed_conversations": self._failed_conversations}
+
+    def _note_surprises(self) -> None:
+        if isinstance(self._asker, LiveAsker):
+            self.notes += [f"A server was left out: {reason}" for reason in self._asker.servers_left_out()]
+        if self._ledger and self._ledger.overrun_tokens:
+            self.notes.append(
+                "The server ran past the limit on a reply's tokens, so a cap on the run is not certain to "
+                "hold. Set --reasoning-tokens to the most that it may think."
+            )
 
     def _replay(self, conversation_id: str, conversation: Conversation[Result]) -> tuple[Question, int]:
         """The first question that the journal cannot answer, and its turn."""

@@ -30,9 +30,6 @@ class StallWatch:
         elif now - self._slowest_at > _MEMORY_S:
             self.slowest_s, self._slowest_at = max(latency_s, self.slowest_s / 2), now
 
-    def longest_wait_s(self, now: float) -> float:
-        return next((now - sent_at for sent_at, _ in self.watched.values()), 0.0)
-
     def allowed_s(self) -> float:
         cold_s = (
             min(max(_COLD_FACTOR * self.slowest_s, _SHORTEST_S), _LONGEST_S) if self.slowest_s else _LONGEST_S

@@ -1,21 +1,25 @@
 """Carries one request body to a model: over HTTP, or through the caller's own function."""
 
 import errno
+import inspect
 import urllib.request
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import Protocol
 from urllib.parse import SplitResult
 
 import aiohttp
 import msgspec
 from yarl import URL
 
-from copb.llm.destination import Destination, is_private, read_key
+from copb.errors import InputError
+from copb.llm.destination import Destination, is_private, keys_in_environment, read_key
 from copb.llm.faults import NOT_BILLED, Cause, Fault
 from copb.llm.options import Completion, LlmOptions
-from copb.llm.replies import Reply, fault_of, read_reply
+from copb.llm.replies import KEY_BLOT, Reply, blotted, fault_of, read_reply
 
 _CONNECT_TIMEOUT_S = 30.0
+# Stand-ins such as "none" are also ordinary words, which a reply must keep.
+_SHORTEST_REAL_KEY = 16
 
 
 class Transport(Protocol):
@@ -56,8 +60,10 @@ class HttpTransport:
                 content = await response.read()
         except (aiohttp.ClientError, OSError) as error:
             raise self._connection_fault(error) from None
+        if len(self._key) >= _SHORTEST_REAL_KEY:  # even a usable reply may echo it, and is journalled
+            content = content.replace(self._key.encode(), KEY_BLOT.encode())
         headers = response.headers
-        return read_reply(self._protocol, response.status, headers, content, self._key), headers
+        return read_reply(self._protocol, response.status, headers, content, (self._key,)), headers
 
     async def close(self) -> None:
         if self._session is not None:
@@ -89,25 +95,26 @@ class FunctionTransport:
 
     def __init__(self, complete: Completion) -> None:
         self._complete = complete
+        self._keys = keys_in_environment()
 
     async def send(self, body: bytes) -> tuple[Reply, Mapping[str, str]]:
         try:
-            response = await self._complete(msgspec.json.decode(body))
+            pending = self._complete(msgspec.json.decode(body))
+            response = await pending if inspect.isawaitable(pending) else None
         except Exception as error:
             # The openai, anthropic and litellm clients all put the status and response on their errors.
             status = getattr(error, "status_code", None)
             headers = getattr(getattr(error, "response", None), "headers", None) or {}
             text = f"{type(error).__name__}: {error}"
             if isinstance(status, int):
-                raise fault_of(status, headers, text) from error
-            raise Fault(Cause.UNREACHABLE, text) from error
+                raise fault_of(status, headers, text, self._keys) from error
+            raise Fault(Cause.UNREACHABLE, blotted(text, self._keys)) from error
         if isinstance(response, str):
             return Reply(response, None, None), {}
-        return read_reply("openai", 200, {}, msgspec.json.encode(response, enc_hook=_as_dict)), {}
+        fields = response.model_dump() if hasattr(response, "model_dump") else response
+        if not isinstance(fields, dict) or not fields.keys() & {"choices", "error"}:
+            raise InputError("complete= must be async, and return the reply's text or an OpenAI response")
+        return read_reply("openai", 200, {}, msgspec.json.encode(fields, enc_hook=str), self._keys), {}
 
     async def close(self) -> None:
         pass
-
-
-def _as_dict(response: Any) -> Any:
-    return response.model_dump()

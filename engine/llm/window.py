@@ -36,6 +36,9 @@ class Window:
             self._strains += 1
             self._judge_if_complete(now)
 
+    def open(self) -> None:
+        self.limit = self._ceiling
+
     def shrink_to(self, limit: float, now: float) -> None:
         self.limit = max(1, min(self.limit, int(limit)))
         self._growth = _FIRST_REGROWTH

@@ -1,7 +1,7 @@
 import pytest
 import tiktoken
 
-from copb.llm import endpoints, live
+from copb.llm import endpoints, gate, live
 
 
 @pytest.fixture(autouse=True)
@@ -12,6 +12,13 @@ def no_keys_or_downloads(monkeypatch):
     monkeypatch.setattr(tiktoken, "encoding_for_model", offline)
     for name in ("COPB", "OPENAI", "AZURE_OPENAI", "ANTHROPIC", "OPENROUTER", "DEEPSEEK"):
         monkeypatch.delenv(f"{name}_API_KEY", raising=False)
+
+
+@pytest.fixture(autouse=True)
+def patient(monkeypatch):
+    """A busy machine must not pass for a slow server."""
+    monkeypatch.setattr(gate, "_SCOUTING_S", 60.0)
+    monkeypatch.setattr(live, "_DRAIN_BOUNDS_S", (60.0, 60.0))
 
 
 @pytest.fixture

@@ -55,6 +55,10 @@ def schema_of(request):
     return json.loads(texts_of(request)[0].rpartition("\n")[2])
 
 
+def form_of(request):
+    return request["response_format"]["json_schema"]["name"]
+
+
 def texts_of(request):
     contents = [request.get("system", []), *(message["content"] for message in request["messages"])]
     return [c if isinstance(c, str) else "".join(block["text"] for block in c) for c in contents if c]
@@ -110,11 +114,12 @@ class Server:
     """Requests beyond this many get a 429."""
     gather: int = 0
     """Holds every request but the first until this many have been in flight at once."""
+    gathers_form: str | None = None
+    """Holds the requests of this form only, for a workflow whose plans wait for other answers."""
     rpm: float | None = None
     tpm: float | None = None
     window_s: float = 60.0
     """The sliding window in which a share of the limits is enforced."""
-    charges_cap: bool = False
     advertises_limits: bool = False
     fault_rate: float = 0.0
     faults: list[str] = field(default_factory=lambda: FAULTS)
@@ -160,8 +165,7 @@ class Server:
             return text
         text = answer_for(request) if text is None else text
         tokens = prompt_tokens(request) + reply_tokens(request, text)
-        charge = prompt_tokens(request) + output_cap(request) if self.charges_cap else tokens
-        if not self._admits(charge):
+        if not self._admits(tokens):
             self.stats["refused"] += 1
             return error(429, "Rate limit reached for tokens", {"retry-after-ms": "50", **self._limits()})
         fault = self._rng.choice(self.faults) if self._rng.random() < self.fault_rate else None
@@ -169,20 +173,22 @@ class Server:
         if fault not in ("429", "500"):
             self.stats["tokens"] += tokens
         headers = self._limits()
-        await self._work()
+        await self._work(request)
         if fault:
             return await self._fail(fault, http, request, text)
         self.stats["answered"] += 1
         return web.json_response(completion(request, text), headers=headers)
 
-    async def _work(self):
+    async def _work(self, request):
         self.stats["in_flight"] += 1
         self.stats["peak_in_flight"] = max(self.stats["peak_in_flight"], self.stats["in_flight"])
         try:
             if self.stats["in_flight"] >= self.gather:
                 self._gathered.set()
-            if self.stats["requests"] > 1:
-                await self._gathered.wait()
+            if self.gathers_form is None or form_of(request) == self.gathers_form:
+                self.stats["gathered"] += 1
+                if self.stats["gathered"] > 1:
+                    await self._gathered.wait()
             async with self._slots:
                 await asyncio.sleep(self.latency_s)
         finally:

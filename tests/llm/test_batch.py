@@ -6,6 +6,7 @@ import pytest
 
 from copb.errors import InputError, RunStopped
 from copb.llm import batch
+from copb.llm.faults import ConversationFailed
 from tests.llm.conversations import run_days
 from tests.llm.server import answer_for, completion, serving
 
@@ -100,3 +101,21 @@ def test_a_file_that_holds_no_results_is_named(tmp_path):
     (tmp_path / "notes.jsonl").write_text("<html>\n")
     with pytest.raises(InputError, match=r"notes\.jsonl, line 1"):
         one_round(tmp_path)
+
+
+def test_results_are_used_though_a_setting_that_shapes_the_requests_has_changed(tmp_path):
+    one_round(tmp_path, turns=1)
+    results = [json.dumps(result_of(request)) for request in pending(tmp_path)]
+    assert "10 were listed before" in one_round(tmp_path, turns=1, reasoning_tokens=100)
+    (tmp_path / "out.jsonl").write_text("\n".join(results))
+    assert one_round(tmp_path, turns=1, reasoning_tokens=100)[1]["answers"] == 10
+    assert not pending(tmp_path)
+
+
+def test_a_request_that_vllm_always_rejects_fails_its_conversation(tmp_path):
+    def rejected(request):
+        response = {"status_code": 400, "body": None}
+        return {"custom_id": request["custom_id"], "response": response, "error": {"message": "Bad"}}
+
+    (days, _), rounds = in_rounds(tmp_path, lambda requests: map(rejected, requests), people=1)
+    assert isinstance(days[0], ConversationFailed) and rounds == 8

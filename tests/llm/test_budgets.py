@@ -10,7 +10,7 @@ from copb.llm.faults import Usage
 from copb.llm.options import LlmOptions
 from copb.llm.prices import find_price
 from tests.llm.conversations import FORM, run_days
-from tests.llm.server import serving
+from tests.llm.server import answer_for, completion, serving, web
 
 FORECAST = [Forecast(FORM, 1000, "What next?", '{"intention": "eat", "minutes": 30}')]
 
@@ -52,7 +52,7 @@ def test_a_cost_cap_added_later_counts_what_was_spent_before(tmp_path):
 
 def test_a_paid_run_with_no_cap_shows_the_estimate_and_sends_nothing():
     options = LlmOptions(llm="gpt-4o-mini")
-    with pytest.raises(InputError, match=r"1,000 requests.*\$0\.02.*--max-cost"):
+    with pytest.raises(InputError, match=r"1,000 requests.*\$0\.03.*--max-cost"):
         require_cap(options, lambda: estimate(options, FORECAST))
     with serving() as server, pytest.raises(InputError, match="no cap"):
         run_days(server, provider="openai")
@@ -88,3 +88,30 @@ def test_tiktoken_counts_for_openai_alone(monkeypatch):
     monkeypatch.setattr(tiktoken, "encoding_for_model", lambda model: encoding)
     assert estimate(LlmOptions(llm="gpt-4o"), FORECAST).output_tokens == 7000
     assert estimate(LlmOptions(llm="gpt-4o", base_url="http://localhost"), FORECAST).output_tokens == 9722
+
+
+def test_a_cap_holds_when_the_server_thinks_past_the_limit_on_a_reply(tmp_path):
+    def think_on(request):
+        reply = completion(request, answer_for(request))
+        reply["usage"]["total_tokens"] += 3000
+        billed.append(reply["usage"]["total_tokens"])
+        return web.json_response(reply)
+
+    billed = []
+    with serving(answer=think_on) as server:
+        for budget in (20_000, 50_000):
+            with pytest.raises(RunStopped, match="token-budget"):
+                run_days(server, tmp_path, people=100, concurrency=100, token_budget=budget)
+            assert budget / 2 < sum(billed) <= budget
+
+
+def test_a_dearer_service_tier_is_not_capped_at_the_list_price():
+    options = LlmOptions(llm="gpt-4o-mini", max_cost=1, request_fields={"service_tier": "priority"})
+    with pytest.raises(InputError, match="--input-price"):
+        find_price(options, Destination.of(options))
+
+
+def test_the_estimate_allows_for_thinking_and_for_batches():
+    prices = {"input_price": 1, "output_price": 10}
+    found = str(estimate(LlmOptions(llm="o4-mini", batch="files", **prices), FORECAST))
+    assert "up to 2,048,000 tokens of thinking ($20.48), time one batch for each turn" in found

@@ -1,11 +1,13 @@
+import asyncio
 import random
 
 import pytest
 
+from copb.llm import gate
 from copb.llm.stalls import StallWatch
 from copb.llm.window import Window
 from tests.llm.conversations import run_days
-from tests.llm.server import serving
+from tests.llm.server import answer_for, serving
 
 
 def settled(window, latency_s, rounds=60, capacity=10**9, start_s=0.0):
@@ -54,6 +56,17 @@ def test_the_given_concurrency_is_reached_and_never_passed():
     with serving(gather=300) as server:
         run_days(server, people=400, turns=1, concurrency=300)
     assert server.stats["peak_in_flight"] == 300
+
+
+def test_a_slow_first_answer_does_not_hold_back_the_rest(monkeypatch):
+    monkeypatch.setattr(gate, "_SCOUTING_S", 0.01)
+    everyone = asyncio.Barrier(3)
+
+    async def complete(request):
+        await everyone.wait()
+        return answer_for(request)
+
+    assert run_days(complete=complete, people=3, turns=1)[1]["requests"] == 3
 
 
 def test_a_server_that_refuses_a_crowd_is_not_hammered():

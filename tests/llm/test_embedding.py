@@ -1,11 +1,12 @@
 import asyncio
 import gc
 import itertools
+import json
 from types import SimpleNamespace
 
 import pytest
 
-from copb.errors import RunStopped
+from copb.errors import InputError, RunStopped
 from copb.llm.conversation import Question
 from tests.llm.conversations import FORM, converse, run_days, scheduler_for
 from tests.llm.server import answer_for, completion, serving
@@ -49,14 +50,14 @@ def test_cancelling_keeps_the_answers_in_flight_and_leaves_no_task(tmp_path, cap
 
     async def cancel_midway(server):
         task = asyncio.create_task(work(server))
-        while server.stats["in_flight"] < 8:
+        while server.stats["peak_in_flight"] < 8:
             await asyncio.sleep(0.002)
         task.cancel()
         with pytest.raises(asyncio.CancelledError):
             await task
         assert asyncio.all_tasks() == {asyncio.current_task()}
 
-    with serving(latency_s=0.1) as server:
+    with serving(latency_s=0.1, gather=8) as server:
         asyncio.run(cancel_midway(server))
         server.latency_s = 0
         _, usage = run_days(server, tmp_path, people=20)
@@ -75,3 +76,23 @@ def test_a_bug_in_a_conversation_reaches_its_caller():
 
     with serving() as server, pytest.raises(KeyError, match="bug"):
         asyncio.run(main(server))
+
+
+async def returns_the_answer_itself(request):
+    return json.loads(answer_for(request))
+
+
+@pytest.mark.parametrize("complete", ["a name", answer_for, returns_the_answer_itself])
+def test_a_function_of_the_wrong_shape_is_refused_at_once(complete):
+    with pytest.raises(InputError, match="complete= must be"):
+        run_days(complete=complete)
+
+
+def test_a_key_in_the_functions_error_is_blotted_out(monkeypatch, hurried):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
+
+    async def complete(request):
+        raise ValueError("bad header sk-secret")
+
+    with pytest.raises(RunStopped, match=r"bad header \[key\]"):
+        run_days(complete=complete, people=1)

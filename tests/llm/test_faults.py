@@ -1,16 +1,18 @@
+import asyncio
 import itertools
 import json
 import socket
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import pytest
 
 from copb.errors import RunStopped
 from copb.llm import endpoints
-from copb.llm.faults import ConversationFailed
-from tests.llm.conversations import FORM, run_days
+from copb.llm.faults import Cause, ConversationFailed, Fault
+from tests.llm.conversations import FORM, converse, run_days, scheduler_for
 from tests.llm.server import FAULTS, completion, error, output_cap, serving, serving_apart, stats_at, web
 
 pytestmark = pytest.mark.usefixtures("hurried")
@@ -36,7 +38,7 @@ def asks_about(person, request):
 @pytest.mark.parametrize("fault", FAULTS)
 def test_no_fault_changes_a_result(fault, undisturbed):
     with serving(fault_rate=0.3, faults=[fault]) as server:
-        days, usage = run_days(server, concurrency=10, timeout=0.2 if fault == "stall" else None)
+        days, usage = run_days(server, concurrency=10, timeout=0.5 if fault == "stall" else None)
     assert days == undisturbed and server.stats["faults"]
     assert usage["tokens"] >= server.stats["tokens"]
 
@@ -72,7 +74,7 @@ def test_a_fault_that_would_strike_every_request_stops_the_run_at_once(reply, wo
 
 
 def test_a_server_that_only_fails_stops_the_run(monkeypatch):
-    monkeypatch.setattr(endpoints, "_FIRST_PATIENCE_S", 0.1)
+    monkeypatch.setattr(endpoints, "_FIRST_PATIENCE_S", 0.0)
     with (
         serving(fault_rate=1, faults=["html"]) as server,
         pytest.raises(RunStopped, match="502: Bad Gateway"),
@@ -159,3 +161,53 @@ print(json.dumps(run_days(base_url=sys.argv[1], people=200, turns=1, concurrency
         usage = json.loads(subprocess.check_output([sys.executable, "-c", script, url]))
         assert usage["answers"] == stats_at(url)["requests"] == 200
     assert (usage["failed_requests"] > 0) == (held > 0)
+
+
+@pytest.mark.parametrize("reply", [lambda: error(400, "No schemas here"), lambda: "Gibberish"])
+def test_a_retry_avoids_the_server_that_failed_it(reply, undisturbed):
+    with serving(latency_s=0.01) as good, serving(answer=lambda _: reply()) as bad:
+        assert run_days(base_url=[bad.url, good.url], concurrency=10)[0] == undisturbed
+
+
+def test_a_server_that_was_left_out_is_named():
+    async def notes(urls):
+        async with scheduler_for(base_url=urls) as scheduler:
+            await converse(scheduler, 5)
+        return scheduler.notes
+
+    with serving(answer=lambda _: error(401, "Who?")) as wrong, serving() as good:
+        (note,) = asyncio.run(notes([wrong.url, good.url]))
+    assert f"left out: {wrong.url.removesuffix('/v1')}" in note
+
+
+def test_late_outcomes_do_not_revive_a_server_that_refused_the_run():
+    endpoint = endpoints.Endpoint(SimpleNamespace(name="server", advice_if_denied=""))
+    for cause in (Cause.DENIED, Cause.SERVER_ERROR):
+        endpoint.failed(Fault(cause, "no"), 0)
+    endpoint.answered()
+    assert endpoint.lost_because
+
+
+def test_an_outage_changes_no_request():
+    calls = itertools.count()
+    with serving(answer=lambda _: error(503, "Restarting") if next(calls) < 10 else None) as server:
+        run_days(server, people=1, turns=1)
+    assert server.bodies == server.bodies[:1] * 11
+
+
+def test_a_server_that_stops_answering_usably_stops_the_run_and_fails_few_conversations():
+    calls = itertools.count()
+    with (
+        serving(answer=lambda _: error(400, "Account closed") if next(calls) >= 20 else None) as server,
+        pytest.raises(RunStopped, match="Account closed"),
+    ):
+        run_days(server, people=1000, concurrency=5)
+    assert server.stats["requests"] < 400
+
+
+def test_conversations_that_always_fail_cannot_block_a_run_for_ever(tmp_path):
+    with serving(answer=lambda _: error(400, "Filtered")) as server:
+        with pytest.raises(RunStopped, match="Filtered"):
+            run_days(server, tmp_path, people=1)
+        server.answer = lambda request: error(400, "Filtered") if asks_about(0, request) else None
+        assert isinstance(run_days(server, tmp_path, people=1)[0][0], ConversationFailed)

@@ -1,7 +1,8 @@
-"""Pacing is checked on a simulated clock, so that no test depends on the machine's speed."""
+"""Pacing is checked on a simulated clock, so that no test needs a fast machine."""
 
 import asyncio
 import random
+import time
 
 import asyncio_throttle.throttler
 import pytest
@@ -35,10 +36,11 @@ def clock(monkeypatch):
     return clock
 
 
-def paced(clock, count, provider="compatible", shards=1, headers=None, **limits):
+def paced(clock, count, provider="compatible", shards=1, headers=None, refusal="", **limits):
     """When each request left, and the tokens it used: 100 to 300, of which 50 to 250 are output."""
     pace, rng = pacing.Pace(LlmOptions(**limits), PROVIDERS[provider], shards), random.Random(0)
     pace.learn(headers or {}, clock.now)
+    pace.refused(refusal)
 
     async def send():
         arrivals, expected = [], Usage(50, 120)
@@ -84,6 +86,8 @@ def test_tokens_use_their_limit_though_each_is_a_guess_until_answered(clock):
             100,
         ),
         ({"headers": {"x-ratelimit-limit-requests": "9000"}, "rpm": 100}, 100),
+        ({"headers": {"x-ratelimit-limit-requests": "50"}, "rpm": 100, "base_url": ["one", "two"]}, 100),
+        ({"provider": "azure", "headers": {"x-ratelimit-limit-project-tokens": "55000"}}, 100),
         ({"provider": "anthropic", "headers": {"anthropic-ratelimit-input-tokens-limit": "5000"}}, 100),
     ],
 )
@@ -94,14 +98,15 @@ def test_limits_are_learned_shared_and_charged_as_the_provider_does(clock, setti
 @pytest.mark.parametrize(
     ("limit", "is_given"), [({"rpm": 6000}, True), ({"rpm": 6000}, False), ({"tpm": 750_000}, False)]
 )
-def test_a_server_with_limits_refuses_nothing(limit, is_given):
-    """All 150 requests at once would be refused, since they are more than a second's worth."""
-    with serving(**limit, window_s=1.2, advertises_limits=not is_given) as server:
-        run_days(server, people=50, concurrency=50, **limit if is_given else {})
-    assert server.stats["refused"] <= 1 and server.stats["answered"] == 150
+def test_a_run_is_held_to_a_limit_that_is_given_or_learned(limit, is_given):
+    """A busy machine can only make the run longer."""
+    started_s = time.monotonic()
+    with serving(**limit, advertises_limits=not is_given) as server:
+        _, usage = run_days(server, people=50, concurrency=50, **limit if is_given else {})
+    minutes = usage["requests"] / limit["rpm"] if "rpm" in limit else usage["tokens"] / limit["tpm"]
+    assert time.monotonic() - started_s > 0.85 * 60 * minutes
 
 
-def test_a_server_that_charges_for_the_output_cap_is_found_out():
-    with serving(tpm=600_000, window_s=0.5, charges_cap=True) as server:
-        run_days(server, people=30, tpm=600_000)
-    assert 0 < server.stats["refused"] < 10
+def test_a_server_that_charges_for_the_output_cap_is_found_out(clock):
+    arrivals = paced(clock, 300, tpm=55_000, refusal="Rate limit reached for tokens")
+    assert 0.97 < share_of_limit(arrivals, 100, "requests") <= 1

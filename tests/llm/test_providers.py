@@ -127,6 +127,13 @@ def test_a_key_that_the_server_echoes_reaches_no_error_or_file(monkeypatch, tmp_
     assert "secret" not in "".join(path.read_text() for path in tmp_path.iterdir())
 
 
+def test_a_key_inside_a_usable_reply_is_not_journalled(monkeypatch, tmp_path):
+    monkeypatch.setenv("COPB_API_KEY", key := "sk-0123456789abcdef")
+    with serving(answer=lambda _: json.dumps({"intention": "eat", "minutes": 5, "echo": key})) as server:
+        run_days(server, tmp_path, people=1)
+    assert key not in "".join(path.read_text() for path in tmp_path.iterdir())
+
+
 def test_a_redirect_is_not_followed():
     with serving() as other:
         redirect = {"Location": f"{other.url}/chat/completions"}
@@ -151,6 +158,9 @@ def test_a_redirect_is_not_followed():
         ({"input_price": 1}, "together"),
         ({"provider": "acme"}, "choose from openai"),
         ({"request_fields": {"n": 5}}, "may not set n"),
+        ({"request_fields": {"user": object()}}, "must be a JSON object"),
+        ({"request_fields": {"api_key": "hunter2"}}, "may hold no key"),
+        ({"base_url": 8080}, "expected a URL"),
         ({"provider": "anthropic", "batch": "files"}, "OpenAI's format"),
         ({"llm": None}, "--base-url needs --llm"),
     ],
