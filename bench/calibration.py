@@ -52,10 +52,11 @@ def recovered(city: copb.City, trips: int, seeds: range, scratch: Path) -> Itera
         replace(built_in, movement=replace(built_in.movement, reaches=reaches)).save(scratch / "known.json")
         days = copb.stream(city=city, calibration=scratch / "known.json", people=trips // 2).read_all()
         fits = calibrate(days, city=city).fit.decays.values()
+        exponents, counts = zip(*((fit.reach.gravity.exponent, fit.trips) for fit in fits), strict=True)
         yield [
             f"{gravity.exponent:g}, {gravity.offset_km:g} km, {gravity.radius_km:g} km",
             ", ".join(f"{fit.decays['eat'].reach.gravity.exponent:.2f}" for fit in drawn),
-            f"{np.average([fit.reach.gravity.exponent for fit in fits], weights=[fit.trips for fit in fits]):.2f}",
+            f"{np.average(exponents, weights=counts):.2f}",
         ]
 
 
@@ -70,13 +71,18 @@ def timed(places: int, days: int, scratch: Path) -> Iterator[list[object]]:
 
 
 def main() -> None:
-    quick = argument_parser(__doc__).parse_args().quick
+    parser = argument_parser(__doc__)
+    parser.add_argument("--only", choices=("exponents", "time"), help="run one of the two tables")
+    args = parser.parse_args()
+    quick = args.quick
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        rows = recovered(demo_city(), 200 if quick else 10_000, range(1 if quick else 3), scratch)
-        print_table(["Exponent, offset, radius", "From City.sample, by seed", "From whole days"], rows)
-        rows = timed(5000, 100, scratch) if quick else timed(1_000_000, 1400, scratch)
-        print_table(["copb calibrate", "Wall s", "CPU s", "Peak MB"], rows)
+        if args.only != "time":
+            rows = recovered(demo_city(), 200 if quick else 10_000, range(1 if quick else 3), scratch)
+            print_table(["Exponent, offset, radius", "From City.sample, by seed", "From whole days"], rows)
+        if args.only != "exponents":
+            rows = timed(5000, 100, scratch) if quick else timed(1_000_000, 1400, scratch)
+            print_table(["copb calibrate", "Wall s", "CPU s", "Peak MB"], rows)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,7 @@
 """Refit the built-in movement parameters from the 2022 US National Household Travel Survey.
 
-python -m bench.fit_movement ../shared/data
-
 Uses only `nhts2022/train`, through the code behind `copb calibrate`, from a neutral starting point.
+COPB_TEST_DATA names the folder of real data.
 """
 
 import argparse
@@ -11,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 import copb.calibration
+from bench.data import real_data
 from copb.calibration.days import observed_days
 from copb.calibration.description import describe
 from copb.calibration.model import load_calibration
@@ -38,8 +38,8 @@ STARTING_POINT = Movement(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path, help="the folder that holds nhts2022/")
-    survey = parser.parse_args().data / "nhts2022"
+    parser.parse_args()
+    survey = real_data(parser) / "nhts2022"
     days = observed_days(
         read_stays(survey / "train_stays.csv.gz"), read_people(survey / "train_people.csv"), None
     )

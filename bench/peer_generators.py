@@ -1,7 +1,8 @@
 """Generates one day with fastmob's DITRAS or DensityEPR. Runs in the peers' own environment.
 
 Each peer gets what copb gets: the places, the sample's stays and the homes. A place's relevance is one
-more than its visits in the sample, and DITRAS's diary is fitted on the sample's days.
+more than its visits in the sample, and DITRAS's diary is fitted on the sample's days. fastmob goes online
+only to fetch its data sets or a named area's outline, and neither is asked for here.
 """
 
 import argparse

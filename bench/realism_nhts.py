@@ -4,13 +4,13 @@ COPB_TEST_DATA names the folder of real data. The independent scorer lies beside
 """
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import copb
+from bench.data import real_data
 from bench.timing import argument_parser, print_table
 
 TARGETS = {"itdNum": 0.008, "duration": 0.005, "departure": 0.005, "itdType": 0.003, "timeUse": 0.08}
@@ -34,9 +34,7 @@ def score_seed(data: Path, seed: int) -> dict[str, float]:
 def main() -> None:
     parser = argument_parser(__doc__)
     seeds = range(1 if parser.parse_args().quick else 3)
-    if "COPB_TEST_DATA" not in os.environ:
-        parser.error("set COPB_TEST_DATA to the folder of real data")
-    data = Path(os.environ["COPB_TEST_DATA"])
+    data = real_data(parser)
     survey = data / "nhts2022"
 
     runs = {f"Seed {seed}": score_seed(data, seed) for seed in seeds}

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from msgspec.structs import replace
 
 from copb.calibration.days import ObservedDays, observed_days
 from copb.calibration.description import describe
@@ -13,6 +14,7 @@ from copb.calibration.habits_fitting import fit_habits
 from copb.calibration.model import Calibration, check_destination, load_calibration
 from copb.calibration.movement import DETOUR_FACTOR
 from copb.calibration.movement_fitting import MovementFit, fit_movement
+from copb.calibration.rehearsal import rehearse
 from copb.calibration.surface import Surface
 from copb.calibration.surface_fitting import Points, fit_surface
 from copb.calibration.trips import Trips
@@ -23,6 +25,7 @@ from copb.places.nearness import require_near
 from copb.tables.stays import read_stays
 
 LEAST_SAMPLE_PEOPLE = 10
+_ROUGH_ROUNDS, _FINAL_ROUNDS = 2, 4
 
 
 @dataclass(frozen=True)
@@ -70,16 +73,25 @@ def calibrate(
         )
 
     prior = load_calibration()
-    fit = fit_movement(Trips(days, detour_factor), city, prior.movement)
+    trips = Trips(days, detour_factor)
+    fit = fit_movement(trips, city, prior.movement)
     calibration = Calibration(
         note=f"calibrated on {days.day_count:,} days of {people:,} people",
         movement=fit.movement,
         homes=None if city is None else _fit_homes(days, city),
         habits=fit_habits(days, prior.habits),
     )
+    rehearsal = None
+    if city is not None and (first := rehearse(trips, city, calibration, _ROUGH_ROUNDS)):
+        # The map of visits changes what the decays have to explain, so they are fitted again under it.
+        fit = fit_movement(trips, city, replace(prior.movement, visits=first.movement.visits))
+        calibration = replace(calibration, movement=fit.movement)
+        rehearsal = rehearse(trips, city, calibration, _FINAL_ROUNDS)
+    if rehearsal is not None:
+        calibration = replace(calibration, movement=rehearsal.movement)
     if out is not None:
         calibration.save(out)
-    return Calibrated(calibration, fit, describe(calibration, fit, days))
+    return Calibrated(calibration, fit, describe(calibration, fit, days, rehearsal))
 
 
 def _source_of(stays: pa.Table) -> str:

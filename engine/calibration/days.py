@@ -72,6 +72,10 @@ class ObservedDays:
         return np.repeat(np.arange(self.day_count), np.diff(self.offsets))
 
     @property
+    def is_weekend(self) -> Bools:
+        return (self.ordinal - 1) % 7 >= 5
+
+    @property
     def gap_s(self) -> Floats:
         """The time since the stay before, which may be travel or unobserved. NaN for a day's first."""
         return np.where(np.diff(self.day, prepend=-1) > 0, np.nan, self.start_s - self.set_out_s)

@@ -7,7 +7,9 @@ import numpy as np
 from copb.calibration.days import ObservedDays
 from copb.calibration.decay_fitting import DecayFit
 from copb.calibration.model import Calibration
+from copb.calibration.movement import NEARBY_KM, Reach
 from copb.calibration.movement_fitting import MovementFit
+from copb.calibration.rehearsal import Rehearsal
 from copb.calibration.returns_fitting import ReturnsFit
 from copb.calibration.surface import Surface
 from copb.calibration.surface_fitting import LEAST_PEOPLE
@@ -16,7 +18,9 @@ from copb.calibration.travel_fitting import TravelFit
 _SHOWN_KM = np.array([1.0, 5.0])
 
 
-def describe(calibration: Calibration, fit: MovementFit, days: ObservedDays) -> str:
+def describe(
+    calibration: Calibration, fit: MovementFit, days: ObservedDays, rehearsal: Rehearsal | None = None
+) -> str:
     labels = "as labelled" if days.labelled else "inferred from times and places"
     shares = np.array(calibration.habits.intentions_per_day)
     steps = float(shares @ np.arange(1, len(shares) + 1) / shares.sum())
@@ -25,7 +29,8 @@ def describe(calibration: Calibration, fit: MovementFit, days: ObservedDays) -> 
         f"Habits: {len(days.intention) / days.day_count:.2f} stays a day observed; "
         f"{steps:.2f} intentions a day fitted, counting sleep.",
         "",
-        *_decays(fit.decays),
+        *_decays(fit.decays, calibration.movement.reaches),
+        *([] if rehearsal is None else [_short_trips(rehearsal)]),
         "",
         *_travel(fit.travel),
         "",
@@ -37,13 +42,13 @@ def describe(calibration: Calibration, fit: MovementFit, days: ObservedDays) -> 
     return "\n".join(lines)
 
 
-def _decays(decays: dict[str, DecayFit]) -> Iterator[str]:
+def _decays(decays: dict[str, DecayFit], reaches: dict[str, Reach]) -> Iterator[str]:
     yield (
         "Distance     trips  exponent  offset km  reach km  near anchor     nearby"
         "  median km: seen  fitted  worst gap"
     )
     for name, fit in decays.items():
-        reach, gravity = fit.reach, fit.reach.gravity
+        reach, gravity = reaches[name], reaches[name].gravity
         quality = f"{fit.observed_median_km:17.2f}{fit.fitted_median_km:8.2f}{fit.largest_gap:11.1%}"
         yield (
             f"{name:10}{fit.trips:8,}{gravity.exponent:10.2f}{gravity.offset_km:11.2f}"
@@ -55,6 +60,13 @@ def _decays(decays: dict[str, DecayFit]) -> Iterator[str]:
         if fit.reach.venues:
             venues = sorted(fit.reach.venues.items(), key=lambda venue: -venue[1])
             yield f"Places for {name}: " + ", ".join(f"{kind} {share:.0%}" for kind, share in venues)
+
+
+def _short_trips(rehearsal: Rehearsal) -> str:
+    return (
+        f"Trips under {NEARBY_KM} km: {rehearsal.observed_short_share:.1%} seen, "
+        f"{rehearsal.generated_short_share:.1%} in whole days generated for the same homes."
+    )
 
 
 def _travel(travel: TravelFit) -> Iterator[str]:

@@ -32,7 +32,7 @@ def decisions_in(days: ObservedDays) -> Decisions:
     """Weights add up to the effective number of days, so that a sample of uneven weights counts for less."""
     weight = days.weight * days.weight.sum() / np.square(days.weight).sum()
     group, age_band = groups_and_age_bands(days.employment, days.age_years)
-    weekend = ((days.ordinal - 1) % 7 >= 5).astype(np.int8)
+    weekend = days.is_weekend.astype(np.int8)
     day, goal, leave_s = _trips(days)
 
     trip_count = np.bincount(day, minlength=days.day_count)

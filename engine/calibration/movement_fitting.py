@@ -10,10 +10,8 @@ from copb.calibration.decay_fitting import DecayFit, Limits, fit_family
 from copb.calibration.movement import Movement
 from copb.calibration.profiles import LONGEST_KM
 from copb.calibration.returns_fitting import ReturnsFit, fit_returns
-from copb.calibration.surface import Surface
 from copb.calibration.travel_fitting import TravelFit, fit_travel
 from copb.calibration.trips import Destinations, Trips
-from copb.calibration.visits_fitting import fit_visits
 from copb.grounding.venues import pool_for, pulled_weights, venue_names
 from copb.kernels.arrays import Floats
 from copb.places.city import City
@@ -66,19 +64,13 @@ def fit_movement(trips: Trips, city: City | None, prior: Movement) -> MovementFi
         if len(chosen.km) and not len(pool_for(city, None, name, priors[name].venues).rows)
     ]
     travel, returns = fit_travel(trips, prior.modes), fit_returns(trips, prior.returns)
-
-    def fit_with(visits: Surface | None) -> MovementFit:
-        weight, decays = pulled_weights(city.places, visits), {}
-        for family, limits in zip(families, _MAPPED_LIMITS if mapped else _URBAN_LIMITS, strict=True):
-            pools = {name: pool_for(city, weight, name, priors[name].venues) for name in family}
-            decays |= fit_family(family, city.places, pools, {name: priors[name] for name in family}, limits)
-        reaches = {name: fit.reach for name, fit in decays.items()}
-        movement = Movement(reaches, travel.modes, returns.returns, prior.detour_slack_min, visits)
-        return MovementFit(movement, decays, travel, returns, notes)
-
-    fit = fit_with(None)
-    visits = fit_visits(trips, observed, city, fit.movement) if mapped else None
-    return fit if visits is None else fit_with(visits)
+    weight, decays = pulled_weights(city.places, prior.visits), {}
+    for family, limits in zip(families, _MAPPED_LIMITS if mapped else _URBAN_LIMITS, strict=True):
+        pools = {name: pool_for(city, weight, name, priors[name].venues) for name in family}
+        decays |= fit_family(family, city.places, pools, {name: priors[name] for name in family}, limits)
+    reaches = {name: fit.reach for name, fit in decays.items()}
+    movement = Movement(reaches, travel.modes, returns.returns, prior.detour_slack_min, prior.visits)
+    return MovementFit(movement, decays, travel, returns, notes)
 
 
 def _all_round(family: dict[str, Destinations], lon: Floats, lat: Floats) -> dict[str, Destinations]:

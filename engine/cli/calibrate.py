@@ -22,7 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=float,
         default=argparse.SUPPRESS,
         metavar="X",
-        help="route length over straight-line length, for stays with trip_km and no coordinates (default: 1.3)",
+        help="route over straight-line length, for stays with trip_km and no coordinates (default: 1.3)",
     )
     add_city_flags(parser)
 
