@@ -68,7 +68,7 @@ class BatchAsker:
                 self._results[result.custom_id] = result.reply()
 
     def ask(self, request: Request) -> Any:
-        digest = self._digest(request, request.body())
+        digest = self._digest(request, *request.body())
         bad_replies = 0
         for attempt in count():
             batch_id = f"{digest}-{attempt}"
@@ -88,7 +88,7 @@ class BatchAsker:
                 raise ConversationFailed(f"conversation {request.conversation_id} got {what}")
             if cause in BAD_REPLIES and bad_replies >= _BAD_REPLIES_BEFORE_VARYING:
                 request.vary(was_truncated=cause is Cause.TRUNCATED)
-        question_id = self._digest(request, request.template.form.system.encode() + request.question)
+        question_id = self._digest(request, request.template.form.system.encode(), request.question)
         # Another --reasoning-tokens, say, gives another id, but what the old request cost is not wasted.
         for other_id in self._listed.get(question_id, ()):
             if other_id in self._results:
@@ -111,9 +111,9 @@ class BatchAsker:
         if self._cap_message:
             raise RunStopped(self._cap_message)
 
-    def _digest(self, request: Request, content: bytes) -> str:
+    def _digest(self, request: Request, *content: bytes) -> str:
         place = f"{self._shard_index}/{request.conversation_id}/{request.turn}/"
-        return hashlib.blake2b(place.encode() + content, digest_size=16).hexdigest()
+        return hashlib.blake2b(b"".join((place.encode(), *content)), digest_size=16).hexdigest()
 
     def _accept(self, request: Request, batch_id: str) -> Any:
         sent, reply = self._ledger.open_batch_requests.pop(batch_id), self._results.pop(batch_id)
@@ -156,7 +156,7 @@ class BatchAsker:
                     yield result
 
     def _write_requests(self) -> list[Path]:
-        lines = (_LINE % (batch_id.encode(), request.body()) for batch_id, request in self._pending)
+        lines = (_LINE % (batch_id.encode(), b"".join(request.body())) for batch_id, request in self._pending)
         paths: list[Path] = []
         line = next(lines, None)
         while line is not None:

@@ -18,6 +18,9 @@ _QUESTION_MARK = "\0question\0"
 
 _encode = msgspec.json.Encoder().encode
 
+Pieces = tuple[bytes, ...]
+"""A body, to be joined as it is sent: thousands of requests in flight then share one copy of the prompt."""
+
 
 class Template:
     """A form as one provider wants it, and what its replies have taught about its size."""
@@ -45,11 +48,10 @@ class Template:
         self._output_tokens = float(self.output_cap)
         self._replies = 0
 
-    def body(self, question: bytes, seed: int, output_cap: int) -> bytes:
+    def body(self, question: bytes, seed: int, output_cap: int) -> Pieces:
         """`question` is JSON already."""
-        if self._takes_seed:
-            return b'%b%b%b%d,"seed":%d}' % (self._head, question, self._tail, output_cap, seed)
-        return b"%b%b%b%d}" % (self._head, question, self._tail, output_cap)
+        end = b'%d,"seed":%d}' % (output_cap, seed) if self._takes_seed else b"%d}" % output_cap
+        return self._head, question, self._tail, end
 
     def most_input_tokens(self, question: bytes) -> int:
         """A bound that holds for any tokenizer: none makes more than a token a byte."""

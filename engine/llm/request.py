@@ -2,7 +2,7 @@
 
 import msgspec
 
-from copb.llm.bodies import Template, request_seed
+from copb.llm.bodies import Pieces, Template, request_seed
 from copb.llm.endpoints import Endpoint
 
 _CAP_GROWTH = 4
@@ -35,7 +35,7 @@ class Request:
         self.variant = 0
         self._run_seed = run_seed
 
-    def body(self) -> bytes:
+    def body(self) -> Pieces:
         seed = request_seed(self._run_seed, self.conversation_id, self.turn, self.variant)
         return self.template.body(self.question, seed, self.output_cap)
 

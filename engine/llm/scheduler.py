@@ -22,6 +22,7 @@ from copb.llm.request import Request
 from copb.llm.tokens import token_counter
 
 _DEFAULT_CEILING = 2000
+_MOST_SPARE_CONVERSATIONS = 500
 _SPARE_DESCRIPTORS = 64
 _SYNC_S = 5.0
 
@@ -50,7 +51,7 @@ class Scheduler:
         self._failed_conversations = 0
         self.notes: list[str] = []
         self._ceiling = self._fit_to_descriptors(options.concurrency or _DEFAULT_CEILING)
-        self.conversations_wanted = self._ceiling + self._ceiling // 4 + 1
+        self.conversations_wanted = self._ceiling + min(self._ceiling // 4, _MOST_SPARE_CONVERSATIONS) + 1
         """Enough open conversations to fill every slot while some wait to retry."""
 
     async def __aenter__(self) -> Self:

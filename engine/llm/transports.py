@@ -9,9 +9,11 @@ from urllib.parse import SplitResult
 
 import aiohttp
 import msgspec
+from aiohttp.abc import AbstractStreamWriter
 from yarl import URL
 
 from copb.errors import InputError
+from copb.llm.bodies import Pieces
 from copb.llm.destination import Destination, is_private, keys_in_environment, read_key
 from copb.llm.faults import NOT_BILLED, Cause, Fault
 from copb.llm.options import Completion, LlmOptions
@@ -26,10 +28,24 @@ class Transport(Protocol):
     name: str
     advice_if_denied: str
 
-    async def send(self, body: bytes) -> tuple[Reply, Mapping[str, str]]:
+    async def send(self, body: Pieces) -> tuple[Reply, Mapping[str, str]]:
         """The reply and its headers. Raises Fault."""
 
     async def close(self) -> None: ...
+
+
+class _Payload(aiohttp.Payload):
+    _autoclose = True  # spares aiohttp the closing of it
+
+    def __init__(self, body: Pieces) -> None:
+        super().__init__(body, content_type="application/json")
+        self._size = sum(map(len, body))
+
+    def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
+        return b"".join(self._value).decode(encoding, errors)
+
+    async def write(self, writer: AbstractStreamWriter) -> None:
+        await writer.write(b"".join(self._value))
 
 
 class HttpTransport:
@@ -50,12 +66,12 @@ class HttpTransport:
             self._headers[provider.key_header] = provider.key_prefix + self._key
         self._session: aiohttp.ClientSession | None = None
 
-    async def send(self, body: bytes) -> tuple[Reply, Mapping[str, str]]:
+    async def send(self, body: Pieces) -> tuple[Reply, Mapping[str, str]]:
         session = self._session or self._open()
         try:
             # A redirect could carry the key to another host.
             async with session.post(
-                self._url, data=body, allow_redirects=False, proxy=self._proxy
+                self._url, data=_Payload(body), allow_redirects=False, proxy=self._proxy
             ) as response:
                 content = await response.read()
         except (aiohttp.ClientError, OSError) as error:
@@ -97,9 +113,9 @@ class FunctionTransport:
         self._complete = complete
         self._keys = keys_in_environment()
 
-    async def send(self, body: bytes) -> tuple[Reply, Mapping[str, str]]:
+    async def send(self, body: Pieces) -> tuple[Reply, Mapping[str, str]]:
         try:
-            pending = self._complete(msgspec.json.decode(body))
+            pending = self._complete(msgspec.json.decode(b"".join(body)))
             response = await pending if inspect.isawaitable(pending) else None
         except Exception as error:
             # The openai, anthropic and litellm clients all put the status and response on their errors.
