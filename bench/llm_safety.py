@@ -1,15 +1,26 @@
-"""Rate limits, caps, faults and kills at full size, judged by what a loopback server saw."""
+"""Rate limits, caps, memory, faults and kills at full size, judged by what a loopback server saw."""
 
 import random
 import tempfile
 from pathlib import Path
 
-from bench.timing import argument_parser, print_table
-from tests.llm.commands import finish, interrupt, share_of_limit, start
+from bench.timing import argument_parser, print_table, time_command
+from tests.llm.commands import command, finish, interrupt, share_of_limit, start
 from tests.llm.server import serving_apart, stats_at
 from tests.runs.checks import assert_same_rows
 
-PLANS = {"reuse": 1, "personas": 20}
+PLANS = {"reuse": 1, "personas": 5}
+REQUESTS_BEFORE_THE_CROWD = 2 * PLANS["personas"] + 1
+PATIENT = {"timeout": 300}
+
+
+def memory(scratch, quick):
+    """The server answers no step until all the requests are in flight together."""
+    in_flight = 100 if quick else 10_000
+    with serving_apart(gather=in_flight, gathers_form="step") as url:
+        size = {"people": in_flight * 3 // 2, "concurrency": in_flight}
+        timing = time_command(command(url, scratch / "memory", **size, **PLANS, **PATIENT))
+        yield stats_at(url)["peak_in_flight"], timing.peak_mb
 
 
 def rate_limits(scratch, quick):
@@ -22,7 +33,7 @@ def rate_limits(scratch, quick):
             with serving_apart(
                 **limits, window_s=10, latency_s=0.2, advertises_limits=source == "learned"
             ) as url:
-                options = PLANS | {"people": 30 if quick else 1200} | (limits if source == "given" else {})
+                options = PLANS | {"people": 30 if quick else 2400} | (limits if source == "given" else {})
                 finish(url, scratch / f"{binding}-{source}", **options).check_returncode()
                 stats = stats_at(url)
             used = share_of_limit(
@@ -32,23 +43,26 @@ def rate_limits(scratch, quick):
 
 
 def caps(scratch, quick):
-    in_flight = 48 if quick else 5000
-    budget = in_flight * 8000
+    """The first kill comes with every request in flight. What a kill cuts off stays counted as spent."""
+    in_flight = 200 if quick else 5000
+    budget = in_flight * 10_000
     cost_cap = {"max_cost": budget / 1e6, "input_price": 1, "output_price": 1}
-    for name, cap, kills, shards in (
-        ("--token-budget", {"token_budget": budget}, 0, 1),
-        ("--max-cost, 3 kills", cost_cap, 3, 1),
-        ("--token-budget, 4 shards at once", {"token_budget": budget}, 0, 4),
+    kills = REQUESTS_BEFORE_THE_CROWD + in_flight, in_flight, in_flight // 2
+    for name, cap, kills_after_requests, shards in (
+        ("--token-budget", {"token_budget": budget}, (), 1),
+        ("--max-cost, 3 kills", cost_cap, kills, 1),
+        ("--token-budget, 4 shards at once", {"token_budget": budget}, (), 4),
     ):
-        options = PLANS | cap | {"people": 3 * in_flight, "concurrency": in_flight // shards}
+        options = PLANS | PATIENT | cap | {"people": 5 * in_flight, "concurrency": in_flight // shards}
         out = Path(tempfile.mkdtemp(dir=scratch))
-        with serving_apart(latency_s=in_flight / 1000) as url:
-            for _ in range(kills):
-                interrupt(url, out, in_flight // 4, **options)
+        with serving_apart(latency_s=in_flight / 5000, gather=in_flight, gathers_form="step") as url:
+            for requests in kills_after_requests:
+                assert interrupt(url, out, requests, **options)
             for process in [start(url, out, shard=f"{index}/{shards}", **options) for index in range(shards)]:
                 assert "could pass" in (errors := process.communicate()[1]), errors
             stats = stats_at(url)
-        yield name, stats["peak_in_flight"], budget, stats["tokens"], stats["tokens"] <= budget
+        held = "yes" if stats["tokens"] <= budget else "NO"
+        yield name, stats["peak_in_flight"], budget, stats["tokens"], held
 
 
 def faults_and_kills(scratch, quick):
@@ -66,15 +80,23 @@ def faults_and_kills(scratch, quick):
     yield needed, stats["requests"], stats["faults"], landed, "the same"
 
 
+# Memory comes first, because a child's peak counts what its parent held when it started.
+TABLES = {
+    memory: ["Most requests in flight", "Peak memory of `copb generate`, MB"],
+    rate_limits: ["Binding limit", "Requests", "Share used", "Refused"],
+    caps: ["Cap", "Most in flight", "Tokens allowed", "Tokens served", "Held"],
+    faults_and_kills: ["Requests needed", "Requests made", "Faults", "Kills", "Rows"],
+}
+
+
 def main():
-    quick = argument_parser(__doc__).parse_args().quick
+    parser = argument_parser(__doc__)
+    parser.add_argument("--only", choices=[rows.__name__ for rows in TABLES], help="print one table")
+    args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        for header, rows in (
-            (["Binding limit", "Requests", "Share used", "Refused"], rate_limits),
-            (["Cap", "Most in flight", "Tokens allowed", "Tokens served", "Held"], caps),
-            (["Requests needed", "Requests made", "Faults", "Kills", "Rows"], faults_and_kills),
-        ):
-            print_table(header, rows(Path(folder), quick))
+        for rows, header in TABLES.items():
+            if args.only in (None, rows.__name__):
+                print_table(header, rows(Path(folder), args.quick))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Requests per CPU-second beside other clients, and memory with 10,000 requests in flight.
+"""Requests per CPU-second beside other clients.
 
 The server runs in a process of its own. copb does all its work through the real planner: prompts,
 parsing, caps and journal. The others are handed the same requests ready made. Start-up is not counted.
@@ -17,11 +17,10 @@ from pathlib import Path
 
 import uvloop
 
-from bench.timing import argument_parser, print_table, time_command
+from bench.timing import argument_parser, print_table
 from copb.runs.job import Job
 from copb.runs.settings import Settings
-from tests.llm.commands import command
-from tests.llm.server import answer_for, serving_apart, stats_at
+from tests.llm.server import answer_for, serving_apart
 
 CAPS = {"token_budget": 10**12, "max_cost": 10**6, "input_price": 1, "output_price": 1}
 RATES = {"rpm": 10**8, "tpm": 10**12}
@@ -106,14 +105,6 @@ def compare(args, scratch):
     )
 
 
-def memory(in_flight, scratch):
-    with serving_apart(latency_s=in_flight / 2000) as url:
-        size = {"people": in_flight * 3 // 2, "reuse": 1, "personas": 20, "concurrency": in_flight}
-        timing = time_command(command(url, scratch / "run", **size))
-        peak = stats_at(url)["peak_in_flight"]
-    print_table(["Most requests in flight", "Peak memory of `copb generate`, MB"], [[peak, timing.peak_mb]])
-
-
 def main():
     parser = argument_parser(__doc__)
     parser.add_argument("--peers", type=Path, help="a venv with bench/requirements-llm.txt")
@@ -121,8 +112,6 @@ def main():
     args = parser.parse_args()
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with tempfile.TemporaryDirectory() as scratch:
-        # First, because a child's peak memory counts what its parent held when it started.
-        memory(100 if args.quick else 10_000, Path(scratch))
         compare(args, Path(scratch))
 
 
