@@ -38,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
     compact = stages.add_parser("compact", help="fit the compact planner to a run's plans")
     compact.set_defaults(stage=_compact)
-    compact.add_argument("source", metavar="RUN", help="a run folder")
+    compact.add_argument("source", metavar="RUN", help="a run folder, or 'teacher'")
     compact.add_argument("--out", required=True, metavar="FILE", help="a new file, to pass as --calibration")
     compact.add_argument("--calibration", metavar="FILE", help="distances and homes (default: built-in)")
     compact.add_argument("--intentions", metavar="FILE", help="the run's own intentions, if it has any")

@@ -12,14 +12,14 @@ from copb.calibration.model import Calibration
 from copb.errors import InputError
 from copb.intentions import Intentions
 from copb.planning.options import FAILED_PLAN_ID
-from copb.runs.folder import Run
+from copb.runs.folder import Run, source_folder
 
 _MOST_DAYS = 200_000
 
 
 def fit_to_plans(source: Run | str | Path, base: Calibration, intentions: Intentions) -> Calibration:
     """`base` with the habits of the run's plans. Where they say little, those of `base` remain."""
-    run = Run.open(source)
+    run = Run.open(source_folder(source))
     if missing := [name for name in run.manifest["intentions"] if name not in intentions.names]:
         raise InputError(f"{run.folder} has the intention {missing[0]!r}; give its file as --intentions")
     plans, people = [], []

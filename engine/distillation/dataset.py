@@ -12,10 +12,8 @@ from copb.errors import InputError
 from copb.files import written_whole
 from copb.llm.journal import read_journal
 from copb.planning.prompt_files import without_examples
-from copb.runs.folder import JOURNAL
+from copb.runs.folder import JOURNAL, TEACHER, source_folder
 
-TEACHER = "teacher"
-TEACHER_FOLDER = Path(__file__).parent / "teacher"
 TRAIN_FILE = "train.jsonl"
 VALIDATION_FILE = "validation.jsonl"
 _QUESTIONS_ANSWERED = {
@@ -107,7 +105,7 @@ def claim_folder(out: Path) -> None:
 
 
 def _answers(source: str | Path) -> list[_Answer]:
-    folder = TEACHER_FOLDER if source == TEACHER else Path(source) / JOURNAL
+    folder = source_folder(source) / JOURNAL
     answers = list(_read(folder)) if folder.is_dir() else []
     if not answers:
         raise InputError(

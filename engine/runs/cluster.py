@@ -11,7 +11,7 @@ from typing import Any
 from copb.errors import CopbError, InputError, RunStopped
 from copb.places.city import City
 from copb.runs.background import BackgroundTask
-from copb.runs.folder import JOURNAL, Run
+from copb.runs.folder import JOURNAL, TEACHER, Run
 from copb.runs.job import Job
 from copb.runs.settings import Progress, Settings
 from copb.runs.shard import PROGRESS_INTERVAL_S, write_shard
@@ -72,7 +72,7 @@ def _start_shards(settings: Settings, city: City, manifest: dict[str, Any]) -> l
         name: Path(value).resolve()
         for name in ("out", "population", "zones", "plans", "prompts", "batch", "calibration")
         if isinstance(value := getattr(settings, name), str | os.PathLike)
-        and (name, value) != ("calibration", "paper")
+        and (name, value) not in (("calibration", "paper"), ("plans", TEACHER))
     }
     threads = settings.threads or 1
     for_workers = replace(settings, **paths, city=None, ray=None, progress=None, threads=threads)  # type: ignore[arg-type]

@@ -16,6 +16,12 @@ FORMAT_VERSION = 1
 MANIFEST = "run.json"
 JOURNAL = "journal"
 TABLES = ("people", "plans", "stays")
+TEACHER = "teacher"
+"""Where plans or answers are read, this word names the model-labelled run that ships with copb."""
+
+
+def source_folder(source: "str | Path | Run") -> Path:
+    return Path(__file__).with_name(TEACHER) if source == TEACHER else Path(source)
 
 
 def part_name(residents: range) -> str:

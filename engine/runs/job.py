@@ -17,7 +17,7 @@ from copb.places.demo import demo_city
 from copb.places.timezones import checked_timezone, timezone_of
 from copb.planning.compact import CompactPlanner
 from copb.runs.digests import digest_of
-from copb.runs.folder import FORMAT, FORMAT_VERSION, Run, consecutive_dates
+from copb.runs.folder import FORMAT, FORMAT_VERSION, Run, consecutive_dates, source_folder
 from copb.runs.saved_planner import SavedPlanner, saved_population
 from copb.runs.settings import DEFAULT_START_DATE, CityOptions, Settings
 
@@ -52,7 +52,7 @@ class Job:
         self.shard = settings.shard_of()
         given_timezone = settings.timezone and checked_timezone(settings.timezone)
         self.calibration = load_calibration(settings.calibration)
-        self._saved = None if settings.plans is None else Run.open(settings.plans)
+        self._saved = None if settings.plans is None else Run.open(source_folder(settings.plans))
         saved_dates = self._saved.dates if self._saved else [DEFAULT_START_DATE]
         self.dates = consecutive_dates(
             settings.first_date() or saved_dates[0], settings.days or len(saved_dates)

@@ -63,7 +63,7 @@ class RunOptions:
         None, "a file from `copb calibrate`, or 'paper' for the plain rule", metavar="FILE"
     )
     plans: str | Path | None = option(
-        None, "ground the plans of an earlier run, with no model call", metavar="RUN"
+        None, "ground the plans of an earlier run, or of 'teacher', with no model call", metavar="RUN"
     )
     threads: int | None = option(None, "threads to use (default: every core)", metavar="N", parse=int)
     shard: str | tuple[int, int] | None = option(None, "do share I of N, counting from 0", metavar="I/N")

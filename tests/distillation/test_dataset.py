@@ -1,3 +1,4 @@
+import html
 import json
 from collections import Counter
 
@@ -5,7 +6,7 @@ import pytest
 
 import copb
 from copb.cli.main import main
-from copb.distillation.dataset import TEACHER_FOLDER, write_dataset
+from copb.distillation.dataset import write_dataset
 from copb.errors import InputError
 from copb.places.demo import demo_city
 from tests.planning.stand_in import ordinary_answer
@@ -58,10 +59,17 @@ def test_a_used_folder_and_a_run_without_a_journal_are_refused(taught_run, tmp_p
     assert [path.name for path in tmp_path.iterdir()] == ["mine.txt"]
 
 
-@pytest.mark.skipif(not TEACHER_FOLDER.is_dir(), reason="the teacher set is not there")
 def test_the_teacher_set_has_a_thousand_answers(tmp_path):
     written = write_dataset(["teacher"], tmp_path, balanced=False)
     assert written.train.total() + written.validation.total() >= 1000
+
+
+def test_the_teachers_reasons_reach_a_report_of_any_city(tmp_path):
+    run = copb.generate(plans="teacher", city=demo_city(2000), days=3, out=tmp_path)
+    plans = frame_of(run, "plans")
+    page = html.unescape(copb.report(run).read_text())
+    assert plans.plan_id.nunique() >= 150
+    assert sum(reason in page for reason in plans.reason.dropna().unique()) >= 8
 
 
 def test_the_compact_planner_learns_a_runs_habits(taught_run, tmp_path):
