@@ -33,13 +33,14 @@ def rate_limits(scratch, quick):
             with serving_apart(
                 **limits, window_s=10, latency_s=0.2, advertises_limits=source == "learned"
             ) as url:
-                options = PLANS | {"people": 30 if quick else 2400} | (limits if source == "given" else {})
+                options = PLANS | {"people": 30 if quick else 4800} | (limits if source == "given" else {})
                 finish(url, scratch / f"{binding}-{source}", **options).check_returncode()
                 stats = stats_at(url)
-            used = share_of_limit(
-                stats["arrivals"], limits["rpm" if binding == "requests" else "tpm"], binding
-            )
-            yield f"{binding}, {source}", stats["requests"], f"{used:.1%}", stats["refused"]
+            arrivals, limit = stats["arrivals"], limits["rpm" if binding == "requests" else "tpm"]
+            # At both ends of a run, too few conversations are open to use the limit.
+            middle = arrivals[len(arrivals) // 20 : -len(arrivals) // 20]
+            used = (f"{share_of_limit(span, limit, binding):.1%}" for span in (arrivals, middle))
+            yield f"{binding}, {source}", stats["requests"], *used, stats["refused"]
 
 
 def caps(scratch, quick):
@@ -83,7 +84,7 @@ def faults_and_kills(scratch, quick):
 # Memory comes first, because a child's peak counts what its parent held when it started.
 TABLES = {
     memory: ["Most requests in flight", "Peak memory of `copb generate`, MB"],
-    rate_limits: ["Binding limit", "Requests", "Share used", "Refused"],
+    rate_limits: ["Binding limit", "Requests", "Share used", "In the middle 90%", "Refused"],
     caps: ["Cap", "Most in flight", "Tokens allowed", "Tokens served", "Held"],
     faults_and_kills: ["Requests needed", "Requests made", "Faults", "Kills", "Rows"],
 }

@@ -15,7 +15,7 @@ CITY = demo_city(2000)
 
 
 def test_copb_works_and_most_of_its_prompt_is_cached(tmp_path):
-    options = {"llm": "smollm2", "base_url": URL, "concurrency": 1, "reuse": 4}
+    options = {"llm": "smollm2", "base_url": URL, "provider": "llama.cpp", "concurrency": 1, "reuse": 4}
     run = copb.generate(city=CITY, population=pa.table({"age": [30] * 12}), out=tmp_path, **options)
     assert_days_are_possible(run, CITY)
     usage = run.manifest["usage"]
