@@ -50,8 +50,7 @@ class Beijing:
         return paths
 
     def calibration(self, days: int, seed: int) -> Calibration:
-        stays, people = self.sample(days, seed)
-        return calibrate(stays, city=self._city, population=people).calibration
+        return calibrate(self.sample(days, seed)[0], city=self._city).calibration
 
     def score(self, calibration: Calibration, seed: int, *, given_homes: bool = True) -> Scores:
         stays, people = self._real("test")

@@ -93,8 +93,8 @@ def mode_shares(modes: dict[str, Mode], km: Floats) -> Floats:
             for mode in (modes[name] for name in MODES)
         ]
     )
-    odds: Floats = np.exp(utility - utility.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
+    odds = np.exp(utility - utility.max(axis=1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
 def built_in_movement() -> Movement:

@@ -64,7 +64,8 @@ def fit_movement(trips: Trips, city: City | None, prior: Movement) -> MovementFi
         if len(chosen.km) and not len(pool_for(city, None, name, priors[name].venues).rows)
     ]
     travel, returns = fit_travel(trips, prior.modes), fit_returns(trips, prior.returns)
-    weight, decays = pulled_weights(city.places, prior.visits), {}
+    weight = pulled_weights(city.places, prior.visits)
+    decays: dict[str, DecayFit] = {}
     for family, limits in zip(families, _MAPPED_LIMITS if mapped else _URBAN_LIMITS, strict=True):
         pools = {name: pool_for(city, weight, name, priors[name].venues) for name in family}
         decays |= fit_family(family, city.places, pools, {name: priors[name] for name in family}, limits)

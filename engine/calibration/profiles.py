@@ -86,6 +86,6 @@ def _place_weight(places: Places, pool: Pool, lon: Floats, lat: Floats, radius_k
     ):
         first, end = (np.searchsorted(points[0], origin_x + side) for side in (-within_km, within_km))
         add_profiles(
-            origin_x, origin_y, Scan(*points, first, end), beyond_km, within_km, bin_of_tick, profiles
+            origin_x, origin_y, Scan._make([*points, first, end]), beyond_km, within_km, bin_of_tick, profiles
         )
     return profiles

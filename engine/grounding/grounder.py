@@ -62,7 +62,10 @@ class Grounder:
     def ground(self, residents: Residents, plans: Plans) -> Grounded:
         step_count = len(plans.intention)
         steps = Steps(
-            *map(read_only, (plans.offsets, plans.intention, plans.start_s, plans.duration_s)),
+            offsets=read_only(plans.offsets),
+            intention=read_only(plans.intention),
+            start_s=read_only(plans.start_s),
+            duration_s=read_only(plans.duration_s),
             site=_named_sites(plans),
             lon=np.empty(step_count),
             lat=np.empty(step_count),
@@ -74,9 +77,9 @@ class Grounder:
         anchors = self._anchors(residents, work)
         nearest_fallbacks = self._choose_places(steps, anchors, first_steps)
 
-        room = Stays(*(np.empty(step_count + len(plans.offsets), dtype) for dtype in _STAY_TYPES))
+        room = Stays._make(np.empty(step_count + len(plans.offsets), dtype) for dtype in _STAY_TYPES)
         stay_count, unreached = fill_stays(steps, self._travel, room)
-        stays = Stays(*(column[:stay_count] for column in room))
+        stays = Stays._make(column[:stay_count] for column in room)
         counts = {
             "trips": int(np.count_nonzero(stays.mode != NO_TRIP)),
             "nearest_place_fallbacks": nearest_fallbacks + work.nearest_fallbacks,
@@ -142,7 +145,9 @@ class Grounder:
             least_overrun_s=np.empty(waiting),
         )
         shape = (2 * len(names), waiting)
-        queues = Queues(np.zeros(shape[0], np.int64), *(np.empty(shape, dtype) for dtype in _QUEUE_TYPES))
+        queues = Queues._make(
+            [np.zeros(shape[0], np.int64), *(np.empty(shape, dtype) for dtype in _QUEUE_TYPES)]
+        )
         nearest_fallbacks = 0
         while waiting := choose_places(steps, self._rules, anchors, progress, queues, waiting):
             for queue in np.flatnonzero(queues.length).tolist():
