@@ -13,7 +13,7 @@ LEAST_PEOPLE = 5
 _CELL_SIZES_KM = (1.0, 2.0, 4.0, 8.0)
 _LISTED_SHARE = 0.6
 _SMOOTHING_CELLS = 0.7
-_PRIOR_POINTS = 4
+_PRIOR_POINTS = 1.5
 
 
 class Points(NamedTuple):

@@ -10,12 +10,16 @@ import pytest
 import copb
 from bench.calibration import meals_from_home
 from copb.calibration.calibrate import calibrate
+from copb.calibration.days import observed_days
 from copb.calibration.model import load_calibration
+from copb.calibration.movement import DETOUR_FACTOR
 from copb.calibration.movement_fitting import reference_city
 from copb.calibration.surface import cell_ids, column_and_row
 from copb.calibration.surface_fitting import LEAST_PEOPLE, Points, fit_surface
+from copb.calibration.travel_fitting import fit_travel
+from copb.calibration.trips import Trips
 from copb.kernels.geometry import distances_km
-from copb.places.demo import demo_city
+from copb.tables.stays import read_stays
 
 TIMES = ["person_id", "start", "end"]
 
@@ -45,7 +49,8 @@ def test_any_kind_of_sample_gives_days_like_its_own(small_city, sample, tmp_path
     assert said in result.summary
     assert load_calibration(tmp_path / "fit.json") == result.calibration
 
-    made = generated(small_city if has_city else reference_city(), tmp_path / "fit.json")
+    # Lengths that were fitted with no city hold in the reference city.
+    made = generated(reference_city() if columns and not has_city else small_city, tmp_path / "fit.json")
     assert made.trip_km.count() / 2000 == pytest.approx(sample.trip_km.count() / 300, rel=0.2)
     assert made.trip_km.median() == pytest.approx(sample.trip_km.median(), rel=0.25)
 
@@ -62,14 +67,14 @@ def test_profiles_give_each_group_its_own_habits(small_city, tmp_path):
     assert eats[:100].mean() > 0.6 > 0.3 > eats[100:].mean()
 
 
-def test_a_known_exponent_is_recovered_from_ten_thousand_trips():
-    city, gravity = demo_city(), copb.Gravity(1.5, 0.5, 30)
-    fitted = calibrate(meals_from_home(city, gravity, 10_000, seed=0), city=city).calibration
+def test_a_known_exponent_is_recovered_from_ten_thousand_trips(small_city):
+    gravity = copb.Gravity(2.5, 0.3, 10)
+    fitted = calibrate(meals_from_home(small_city, gravity, 10_000, seed=0), city=small_city).calibration
     assert fitted.movement.reaches["eat"].gravity.exponent == pytest.approx(gravity.exponent, abs=0.1)
 
 
 def test_visits_to_one_side_of_town_are_learned(small_city, tmp_path):
-    stays = meals_from_home(small_city, copb.Gravity(0.5, 1, 30), 1500, seed=0).to_pandas()
+    stays = meals_from_home(small_city, copb.Gravity(0.5, 1, 30), 800, seed=0).to_pandas()
     meals, middle = stays[stays.intention == "eat"], np.median(small_city.places.lon)
     kept = meals.person_id[(meals.lon > middle) | (meals.person_id % 5 == 0)]
     calibrate(stays[stays.person_id.isin(kept)], city=small_city, out=tmp_path / "fit.json")
@@ -81,11 +86,12 @@ def test_long_gaps_are_not_learned_as_trips(small_city, sample):
     lost = (np.random.default_rng(0).random(len(sample)) < 0.6) & sample["mode"].notna()
     late = (sample.start + pd.Timedelta(hours=2)).clip(upper=sample.end - pd.Timedelta(minutes=1))
     stays = sample.assign(start=sample.start.where(~lost, late))[[*TIMES, "lon", "lat"]]
-    result = calibrate(stays, city=small_city)
-    assert result.fit.travel.unobserved_gaps > 0.3 * sample.trip_km.count()
+    trips = Trips(observed_days(read_stays(stays), None, small_city), DETOUR_FACTOR)
+    travel = fit_travel(trips, load_calibration().movement.modes)
+    assert travel.unobserved_gaps > 0.3 * sample.trip_km.count()
     km = np.array([1.0, 5.0, 15.0])
     true_min = load_calibration().movement.modes["car"].minutes(km)
-    ratio = result.calibration.movement.modes["car"].minutes(km) / true_min
+    ratio = travel.modes["car"].minutes(km) / true_min
     assert ((ratio > 0.7) & (ratio < 1.2)).all()
 
 

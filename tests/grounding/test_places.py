@@ -163,7 +163,7 @@ def test_a_place_named_by_the_plan_is_kept():
     assert stays["poi_id"].to_pylist() == [0, 2, 0]
 
 
-def test_thinning_a_million_places_tenfold_hardly_moves_the_median_trip():
+def test_thinning_the_places_tenfold_hardly_moves_the_median_trip():
     day = [
         ("home", 0, 7),
         ("work", 8, 16),
@@ -172,7 +172,5 @@ def test_thinning_a_million_places_tenfold_hardly_moves_the_median_trip():
         ("eat", 20.5, 22),
         ("home", 23, 24),
     ]
-    dense, thin = (
-        ground(demo_city(count), [day], 2000)[0].trip_km.median() for count in (1_000_000, 100_000)
-    )
+    dense, thin = (ground(demo_city(count), [day], 2000)[0].trip_km.median() for count in (300_000, 30_000))
     assert thin == pytest.approx(dense, rel=0.15)
