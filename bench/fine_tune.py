@@ -64,7 +64,7 @@ def judged(folder: Path) -> tuple[int, int, int]:
 
 def tune(source: str, out: Path, steps: int | None) -> None:
     if not (out / "set").exists():
-        subprocess.run([COPB, "distill", "dataset", source, "--all", "--out", out / "set"], check=True)
+        subprocess.run([COPB, "distill", "dataset", source, "--out", out / "set"], check=True)
     if not (out / "tuned").exists():
         command = [COPB, "distill", "tune", out / "set", "--model", MODEL, "--merge", "--out", out / "tuned"]
         command += [

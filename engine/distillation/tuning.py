@@ -22,6 +22,8 @@ except ImportError as error:
 
 _NO_LOSS = -100
 _WARM_UP_SHARE = 0.05
+_EXAMPLES_A_PASS = 4
+"""On a CPU, where even a 135M model holds over 1 GB of activations for each."""
 
 
 class Tokens(NamedTuple):
@@ -56,11 +58,11 @@ def fine_tune(
             task_type="CAUSAL_LM", r=options.rank, lora_alpha=2 * options.rank, target_modules="all-linear"
         )
         model = peft.get_peft_model(base, lora)
-        loss_before = held_out_loss(model, validation, options.batch_size)
+        loss_before = held_out_loss(model, validation)
         for step, loss in enumerate(_train(model, batches, options.learning_rate), start=1):
             if progress:
                 progress(step, len(batches), loss)
-    loss_after = held_out_loss(model, validation, options.batch_size)
+    loss_after = held_out_loss(model, validation)
 
     with written_whole(Path(out)) as folder:
         (model.merge_and_unload().to(torch.bfloat16) if options.merge else model).save_pretrained(folder)
@@ -99,10 +101,10 @@ def answer_loss(model: Any, examples: Sequence[Tokens]) -> Any:
     return torch.nn.functional.cross_entropy(logits.flatten(0, 1).float(), targets.flatten(), reduction="sum")
 
 
-def held_out_loss(model: Any, examples: Sequence[Tokens], batch_size: int) -> float:
+def held_out_loss(model: Any, examples: Sequence[Tokens]) -> float:
     model.eval()
     with torch.no_grad():
-        total = sum(float(answer_loss(model, part)) for part in _passes(model, examples, batch_size))
+        total = sum(float(answer_loss(model, part)) for part in _passes(model, examples))
     return total / sum(len(each.answer) for each in examples)
 
 
@@ -132,10 +134,10 @@ def _batches(examples: Sequence[Tokens], options: TuningOptions) -> Iterator[Seq
             yield order[start : start + options.batch_size]
 
 
-def _passes(model: Any, examples: Sequence[Tokens], batch_size: int) -> Iterator[Sequence[Tokens]]:
+def _passes(model: Any, examples: Sequence[Tokens]) -> Iterator[Sequence[Tokens]]:
     """The examples in groups that go through the model together, with those of one task side by side."""
     # Checkpointing, which lets an 8B model fit one GPU, cannot share a prompt between examples.
-    size = 1 if model.is_activation_checkpointing else batch_size
+    size = 1 if model.is_activation_checkpointing else _EXAMPLES_A_PASS
     ordered = sorted(examples)
     for start in range(0, len(ordered), size):
         yield ordered[start : start + size]
@@ -150,7 +152,7 @@ def _train(model: Any, batches: Sequence[Sequence[Tokens]], learning_rate: float
     for batch in batches:
         answer_tokens = sum(len(each.answer) for each in batch)
         total = 0.0
-        for part in _passes(model, batch, len(batch)):
+        for part in _passes(model, batch):
             loss = answer_loss(model, part) / answer_tokens
             loss.backward()
             total += loss.item()
