@@ -10,37 +10,35 @@ from typing import NamedTuple
 import numpy as np
 
 from copb.kernels.arrays import Floats, Int32s
-from copb.kernels.atomics import acquire, fetch_add, release
 from copb.kernels.compiling import step, subroutine
-from copb.kernels.gravity_grid import Grid, Origin, km_to, position_of, strip_cells
+from copb.kernels.gravity_grid import Grid, Origin, cell_of, km_to, position_of, strip_cells
 from copb.kernels.gravity_law import Law, decay_bounds
+from copb.kernels.memory import acquire, fetch_add, release
 
-MAX_PIECES = 512
+MAX_PIECES = 500
 _PIECE_SHARE = 0.06
 
 
 class Envelopes(NamedTuple):
     slot_of_cell: Int32s
-    """For the grid with a margin of `reach_cells`: a row of `rows`, or 0 if not worked out yet."""
+    """For each cell: a row of `rows`, or 0 if not worked out yet."""
     rows: Floats
     slots_used: Int32s
     """One counter, which starts at 1."""
 
 
 @step
-def _strip_span(grid: Grid, law: Law, strip: int, column: int, row: int) -> tuple[float, float]:
+def _strip_span(grid: Grid, law: Law, strip: int, cell: int) -> tuple[float, float]:
     at = np.uint64(strip)
-    first, stop = strip_cells(
-        grid.cells, row + law.strips[at, 0], column + law.strips[at, 1], column + law.strips[at, 2]
-    )
+    first, stop = np.uint64(cell + law.strips[at, 0]), np.uint64(cell + law.strips[at, 1])
     return grid.cell_position[first], grid.cell_position[stop] - grid.cell_position[first]
 
 
 @step
-def position_in_band(grid: Grid, law: Law, band: int, column: int, row: int, weight: float) -> float:
+def position_in_band(grid: Grid, law: Law, band: int, cell: int, weight: float) -> float:
     """The position on the line of weights that lies `weight` into a band, or -1 past the band's end."""
     for strip in range(law.first_strip[np.uint64(band)], law.first_strip[np.uint64(band + 1)]):
-        start, length = _strip_span(grid, law, strip, column, row)
+        start, length = _strip_span(grid, law, strip, cell)
         if weight < length:
             return start + weight
         weight -= length
@@ -48,41 +46,39 @@ def position_in_band(grid: Grid, law: Law, band: int, column: int, row: int, wei
 
 
 @step
-def _band_weight(grid: Grid, law: Law, band: int, column: int, row: int) -> float:
+def _band_weight(grid: Grid, law: Law, band: int, cell: int) -> float:
     weight = 0.0
     for strip in range(law.first_strip[band], law.first_strip[band + 1]):
-        weight += _strip_span(grid, law, strip, column, row)[1]
+        weight += _strip_span(grid, law, strip, cell)[1]
     return weight
 
 
 @subroutine
-def _fill_envelope(grid: Grid, law: Law, column: int, row: int, envelope: Floats) -> None:
+def _fill_envelope(grid: Grid, law: Law, cell: int, envelope: Floats) -> None:
     shells, rings = len(law.shell_km), len(law.ring_km2)
     for ring in range(rings):
-        envelope[2 * shells + ring] = _band_weight(grid, law, shells + ring, column, row) / law.ring_km2[ring]
+        envelope[2 * shells + ring] = _band_weight(grid, law, shells + ring, cell) / law.ring_km2[ring]
     total = 0.0
     for shell in range(shells):
         least_km, bound = law.shell_km[shell, 0], 0.0
         for ring in range(int(least_km), min(int(law.shell_km[shell, 1]) + 1, rings)):
             bound = max(bound, envelope[2 * shells + ring] * decay_bounds(law, max(least_km, ring))[1])
-        total += bound * _band_weight(grid, law, shell, column, row)
+        total += bound * _band_weight(grid, law, shell, cell)
         envelope[shell], envelope[shells + shell] = total, bound
 
 
 @step
-def envelope_slot(grid: Grid, law: Law, kept: Envelopes, column: int, row: int, spare: Floats) -> int:
-    """The slot of a cell within `reach_cells` of the grid; or, once `kept` is full, 0 with `spare` filled."""
-    cell = (row + law.reach_cells) * (grid.cells.columns + 2 * law.reach_cells) + column + law.reach_cells
+def envelope_slot(grid: Grid, law: Law, kept: Envelopes, cell: int) -> int:
+    """The slot of a cell's envelope, or 0 if it has none and `kept` is full."""
     slot = int(acquire(kept.slot_of_cell, cell))
     if slot:
         return slot
     # Two threads may both work out a cell. They get the same numbers, each in a slot of its own.
-    if kept.slots_used[0] < len(kept.rows):
-        slot = fetch_add(kept.slots_used, 0, 1)
-        slot = slot if slot < len(kept.rows) else 0
-    _fill_envelope(grid, law, column, row, kept.rows[slot] if slot else spare)
-    if slot:
-        release(kept.slot_of_cell, cell, slot)
+    slot = int(fetch_add(kept.slots_used, 0, 1))
+    if slot >= len(kept.rows):
+        return 0
+    _fill_envelope(grid, law, cell, kept.rows[slot])
+    release(kept.slot_of_cell, cell, slot)
     return slot
 
 
@@ -91,8 +87,6 @@ def bound_nearest_cells(
     grid: Grid,
     law: Law,
     origin: Origin,
-    column: int,
-    row: int,
     excluded: int,
     density: float,
     far_total: float,
@@ -105,7 +99,8 @@ def bound_nearest_cells(
     gets the running total (from `far_total`), the bound, and the start on the line of weights.
     """
     count, total = 0, far_total
-    within_row = (origin[1] - grid.cells.south_km) * grid.cells.per_km + 1 - row
+    column, row = cell_of(grid.cells, origin[0], origin[1])
+    within_row = (origin[1] - grid.cells.south_km) * grid.cells.per_km - row
     for turn in range(3):
         row_step = (0, 1, -1)[turn]
         gap_km = (0.0, 1 - within_row, within_row)[turn] / grid.cells.per_km

@@ -29,7 +29,7 @@ class Box(NamedTuple):
 
 
 class Cells(NamedTuple):
-    """The grid's shape. Its first and last rows are empty, so a row number can be clamped."""
+    """The grid's shape. Its margins are empty, so that no strip round an origin needs cutting to fit."""
 
     west_km: float
     south_km: float
@@ -60,9 +60,8 @@ def inside(box: Box, x: float, y: float, z: float) -> bool:
 @step
 def cell_of(cells: Cells, x: float, y: float) -> tuple[int, int]:
     """Column and row, which may lie outside the grid."""
-    return int(np.floor((x - cells.west_km) * cells.per_km)), int(
-        np.floor((y - cells.south_km) * cells.per_km)
-    ) + 1
+    column, row = (x - cells.west_km) * cells.per_km, (y - cells.south_km) * cells.per_km
+    return int(np.floor(column)), int(np.floor(row))
 
 
 @step
@@ -81,11 +80,16 @@ def position_of(grid: Grid, point: int) -> float:
 
 
 @step
-def point_at(grid: Grid, position: float) -> int:
+def guide_slot(grid: Grid, position: float) -> int:
     count = len(grid.points)
+    return min(int(position * (count / grid.point_position[count])), count)
+
+
+@step
+def point_at(grid: Grid, position: float) -> int:
     if len(grid.guide) == 0:
-        return min(int(position), count - 1)
-    slot = min(int(position * (count / grid.point_position[count])), count)
+        return min(int(position), len(grid.points) - 1)
+    slot = guide_slot(grid, position)
     low, high = int(grid.guide[slot]), int(grid.guide[slot + 1])
     while low < high:
         middle = (low + high + 1) >> 1

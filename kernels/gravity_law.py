@@ -38,7 +38,7 @@ class Law(NamedTuple):
     first_strip: Int32s
     """For each shell, then each ring's cover, then the end."""
     strips: Int32s
-    """Shape (strips, 3): row, first column and stop column, relative to the origin's cell."""
+    """Shape (strips, 2): the first cell and the one after the last, counted from the origin's cell."""
 
 
 @step
@@ -58,7 +58,9 @@ def cell_km_for(radius_km: float) -> float:
     return max(min(radius_km / 10, 0.2), min(radius_km / 50, 0.5), radius_km / 128)
 
 
-def build_law(exponent: float, offset_km: float, radius_km: float, cell_km: float, stretch: float) -> Law:
+def build_law(
+    exponent: float, offset_km: float, radius_km: float, cell_km: float, columns: int, stretch: float
+) -> Law:
     """`stretch` is the most by which a true distance can exceed its length on the grid, as a factor."""
     table_km = ((np.arange(_TABLE_LENGTH, dtype=np.int32) + _TABLE_FIRST) << _TABLE_SHIFT).view(np.float32)
     table_km[0] = 0
@@ -79,7 +81,7 @@ def build_law(exponent: float, offset_km: float, radius_km: float, cell_km: floa
     touched = _cells_below(least_km, shell_edges_km)
     outer = np.concatenate([touched[1:][shells], _cells_below(least_km, ring_edges_km[1:])])
     inner = np.concatenate([touched[:-1][shells], _cells_below(greatest_km, ring_edges_km[:-1])])
-    first_strip, strips = _strips_between(inner, outer)
+    first_strip, strips = _strips_between(inner, outer, columns)
     near_ratio = (2 * cell_km + offset_km) / max(offset_km, LEAST_KM)
     return Law(
         exponent,
@@ -110,7 +112,7 @@ def _cells_below(cell_km: Floats, limits_km: Floats) -> Int32s:
     return np.array([np.searchsorted(row_km, limits_km) for row_km in cell_km], np.int32).T
 
 
-def _strips_between(inner: Int32s, outer: Int32s) -> tuple[Int32s, Int32s]:
+def _strips_between(inner: Int32s, outer: Int32s, columns: int) -> tuple[Int32s, Int32s]:
     band, row = np.nonzero(outer > inner)
     hole, width = inner[band, row], outer[band, row]
     row = row - outer.shape[1] // 2
@@ -120,4 +122,4 @@ def _strips_between(inner: Int32s, outer: Int32s) -> tuple[Int32s, Int32s]:
     # Longest first, so that a search along a band's strips tends to end early.
     strips = strips[np.lexsort((strips[:, 2] - strips[:, 3], strips[:, 0]))]
     first_strip = np.searchsorted(strips[:, 0], np.arange(len(outer) + 1))
-    return first_strip.astype(np.int32), np.ascontiguousarray(strips[:, 1:], np.int32)
+    return first_strip.astype(np.int32), (strips[:, 1:2] * columns + strips[:, 2:]).astype(np.int32)

@@ -4,7 +4,7 @@ import numpy as np
 
 from copb.kernels.arrays import Floats
 from copb.kernels.compiling import step, subroutine
-from copb.kernels.gravity_grid import Grid, Origin, km_to, position_of, strip_cells
+from copb.kernels.gravity_grid import Grid, Origin, cell_of, km_to, position_of, strip_cells
 from copb.kernels.gravity_law import Law, decay
 
 
@@ -19,7 +19,7 @@ def _run_of_points(grid: Grid, run: int, column: int, row: int, reach: int) -> t
 
 @subroutine
 def scan(
-    grid: Grid, law: Law, origin: Origin, column: int, row: int, excluded: int, chance: float, rings: Floats
+    grid: Grid, law: Law, origin: Origin, excluded: int, chance: float, rings: Floats
 ) -> tuple[int, bool]:
     """The point at `chance` through the exact distribution, and whether none was in range.
 
@@ -28,6 +28,7 @@ def scan(
     """
     for ring in range(len(law.ring_km2)):
         rings[0, ring], rings[1, ring] = 0.0, 0.0
+    column, row = cell_of(grid.cells, origin[0], origin[1])
     reach, nearest, nearest_km = law.reach_cells, -1, np.inf
     while True:
         runs = 1 + max(0, min(row + reach + 1, grid.cells.rows) - max(row - reach, 0))

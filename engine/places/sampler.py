@@ -7,12 +7,13 @@ import numpy as np
 
 from copb.kernels.arrays import Bools, Floats, Int32s, Keys, read_only
 from copb.kernels.geometry import EARTH_RADIUS_KM, Frame, frame_at
-from copb.kernels.gravity import Index, Scratch, draw
+from copb.kernels.gravity import LANE, Index, Scratch, draw
 from copb.kernels.gravity_envelope import MAX_PIECES, Envelopes
 from copb.kernels.gravity_grid import POINT, Box, Cells, Grid, Points, project_places, sort_into_cells
-from copb.kernels.gravity_law import build_law, cell_km_for
+from copb.kernels.gravity_law import Law, build_law, cell_km_for
 from copb.places.gravity import Gravity
 
+_LANES = 128
 _MAX_CELLS = 1_000_000
 _MAX_ENVELOPE_BYTES = 64 << 20
 _SURVEYED_PLACES = 2048
@@ -42,14 +43,26 @@ class Sampler:
         nowhere = np.full(len(lon), -1, np.int32)
         if self._index is None:
             return Draws(nowhere, np.ones(len(lon), np.bool_))
+        index = self._index
         draws = Draws(np.empty(len(lon), np.int32), np.empty(len(lon), np.bool_))
         scratch = Scratch(
-            np.empty(self._index.envelopes.rows.shape[1]),
-            np.empty((MAX_PIECES, 3)),
-            np.empty((2, len(self._index.law.ring_km2))),
+            lanes=np.empty(_LANES, LANE),
+            trying=np.empty(_LANES, np.uint32),
+            witnessing=np.empty(_LANES, np.uint32),
+            pieces=np.empty((_LANES, MAX_PIECES if index.law.steep else 0, 3)),
+            rings=np.empty((2, len(index.law.ring_km2))),
         )
-        excluded = read_only(nowhere if exclude is None else exclude)
-        draw(self._index, scratch, read_only(lon), read_only(lat), read_only(keys), excluded, *draws)
+        origins = (
+            read_only(lon),
+            read_only(lat),
+            read_only(keys),
+            read_only(nowhere if exclude is None else exclude),
+        )
+        done = 0
+        while (done := draw(index, scratch, *origins, *draws, done)) < len(lon):
+            if index is self._index:  # else another thread has already started afresh
+                self._index = index._replace(envelopes=_no_envelopes(index.grid.cells, index.law))
+            index = self._index
         return draws
 
 
@@ -61,24 +74,30 @@ def _build_index(lon: Floats, lat: Floats, weight: Floats | None, rows: Int32s, 
     west, east, south, north = project_places(frame, lon, lat, read_only(rows), region, points)
 
     cell_km = max(cell_km_for(radius_km), (east - west + north - south) / 2 / math.sqrt(_MAX_CELLS))
-    per_km = 1 / cell_km
-    cells = Cells(west, south, per_km, int((east - west) * per_km) + 1, int((north - south) * per_km) + 3)
+    # An origin can be a radius beyond the outermost place, and looks a radius further.
+    margin = 2 * math.ceil(radius_km / cell_km) + 1
+    columns, rows_of_cells = (int(km / cell_km) + 1 + 2 * margin for km in (east - west, north - south))
+    cells = Cells(west - margin * cell_km, south - margin * cell_km, 1 / cell_km, columns, rows_of_cells)
     farthest_km = math.hypot(max(-west, east), max(-south, north))
-    law = build_law(gravity.exponent, gravity.offset_km, radius_km, cell_km, _stretch(farthest_km, radius_km))
+    stretch = _stretch(farthest_km, radius_km)
+    law = build_law(gravity.exponent, gravity.offset_km, radius_km, cell_km, columns, stretch)
     if law.steep:
         points = points.take(np.argsort(points["x"], kind="stable"))
     grid = _build_grid(cells, region, points, weight)
 
-    cell_count = (cells.columns + 2 * law.reach_cells) * (cells.rows + 2 * law.reach_cells)
-    width = 2 * len(law.shell_km) + len(law.ring_km2)
-    envelopes = Envelopes(
-        slot_of_cell=np.zeros(cell_count, np.int32),
-        rows=np.empty((min(cell_count, _MAX_ENVELOPE_BYTES // (8 * width)), width)),
-        slots_used=np.ones(1, np.int32),
-    )
     has_strays = grid.first_point[-1] < len(points)
     clear = _widened(core, radius_km)._replace(floor=_FLOOR_KM + radius_km) if has_strays else _EVERYWHERE
-    return Index(frame, clear, grid, law, envelopes)
+    return Index(frame, clear, grid, law, _no_envelopes(cells, law))
+
+
+def _no_envelopes(cells: Cells, law: Law) -> Envelopes:
+    cell_count, width = cells.columns * cells.rows, 2 * len(law.shell_km) + len(law.ring_km2)
+    room = min(cell_count, _MAX_ENVELOPE_BYTES // (8 * width))
+    return Envelopes(
+        slot_of_cell=np.zeros(cell_count, np.int32),
+        rows=np.empty((1 + max(room, _LANES), width)),
+        slots_used=np.ones(1, np.int32),
+    )
 
 
 def _survey(lon: Floats, lat: Floats, rows: Int32s) -> tuple[Frame, Box]:
