@@ -100,7 +100,7 @@ def osm_rows(path, peers, repeats, scratch):
 
     timings = {name: min(once(command) for _ in range(repeats)) for name, command in commands.items()}
     for name, timing in timings.items():
-        yield name, *timing, timing.wall_s / timings["copb"].wall_s
+        yield name, timing.wall_s, timing.cpu_s, timing.wall_s / timings["copb"].wall_s
 
 
 def main():
@@ -122,7 +122,7 @@ def main():
         ]
         print_table(header, parquet_rows(place_count, repeats, Path(scratch)))
         if args.osm:
-            header = [args.osm.name, "wall, s", "CPU, s", "peak MB", "times copb's wall time"]
+            header = [args.osm.name, "wall, s", "CPU, s", "times copb's wall time"]
             print_table(header, osm_rows(args.osm, args.peers, repeats, Path(scratch)))
 
 

@@ -127,7 +127,7 @@ def _locate(index: Index, lanes: NDArray[np.void], numbers: LaneNumbers, count: 
         if lane["band"] != _WHOLE_LINE:
             lane["position"] = position_in_band(grid, index.law, lane["band"], lane["cell"], lane["position"])
         if len(grid.guide):
-            prefetch(grid.guide, guide_slot(grid, lane["position"]))
+            prefetch(grid.guide, guide_slot(grid.point_position, lane["position"]))
     for at in range(count):
         lane = lanes[numbers[at]]
         lane["point"] = point_at(grid, max(lane["position"], 0.0))

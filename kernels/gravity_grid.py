@@ -49,7 +49,7 @@ class Grid(NamedTuple):
     point_position: Floats
     """Where each point starts on the line, and its end. Empty if every weight is 1."""
     guide: Int32s
-    """The point at each of `len(points) + 2` evenly spaced positions. Empty if every weight is 1."""
+    """The last point to start before each of `len(points) + 2` even slots. Empty if every weight is 1."""
 
 
 @step
@@ -80,16 +80,16 @@ def position_of(grid: Grid, point: int) -> float:
 
 
 @step
-def guide_slot(grid: Grid, position: float) -> int:
-    count = len(grid.points)
-    return min(int(position * (count / grid.point_position[count])), count)
+def guide_slot(point_position: Floats, position: float) -> int:
+    count = len(point_position) - 1
+    return min(int(position * (count / point_position[count])), count)
 
 
 @step
 def point_at(grid: Grid, position: float) -> int:
     if len(grid.guide) == 0:
         return min(int(position), len(grid.points) - 1)
-    slot = guide_slot(grid, position)
+    slot = guide_slot(grid.point_position, position)
     low, high = int(grid.guide[slot]), int(grid.guide[slot + 1])
     while low < high:
         middle = (low + high + 1) >> 1
@@ -139,3 +139,21 @@ def sort_into_cells(
     for i in range(len(points) - 1, -1, -1):
         first_point[np.uint32(cell_scratch[i])] -= 1
         ordered[np.uint32(first_point[np.uint32(cell_scratch[i])])] = points[i]
+
+
+@kernel
+def lay_out_weights(points: Points, weight: Floats, point_position: Floats, guide: Int32s) -> None:
+    """Fill a grid's `point_position` and `guide`. The heaviest place gets length 1, so no sum overflows."""
+    count, heaviest = len(points), 0.0
+    for point in range(count):
+        point_position[point + 1] = weight[np.uint32(points[point]["row"])]
+        heaviest = max(heaviest, point_position[point + 1])
+    point_position[0] = 0.0
+    for point in range(count):
+        point_position[point + 1] = point_position[point] + point_position[point + 1] / heaviest
+    for slot in range(len(guide)):
+        guide[slot] = 0
+    for point in range(1, count):
+        guide[guide_slot(point_position, point_position[point]) + 1] = point
+    for slot in range(1, len(guide)):
+        guide[slot] = max(guide[slot], guide[slot - 1])

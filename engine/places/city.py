@@ -2,7 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,12 +11,13 @@ from numpy.typing import ArrayLike
 from copb.errors import InputError
 from copb.intentions import Intentions
 from copb.kernels.arrays import Floats, Int32s
-from copb.kernels.randomness import child_keys, root_key
 from copb.places.gravity import Gravity
 from copb.places.places import Places
-from copb.places.sampler import Sampler
 from copb.tables.columns import from_numpy
 from copb.threads import thread_count
+
+if TYPE_CHECKING:  # Numba takes longer to import than most cities take to load.
+    from copb.places.sampler import Sampler
 
 _KEPT_SAMPLERS = 32
 _ORIGINS_PER_TASK = 32_768
@@ -69,7 +70,9 @@ class City:
         code = kinds.index("home" if kind == "sleep" else kind)
         return np.flatnonzero(self.places.kind == code).astype(np.int32)
 
-    def sampler(self, kind: str, gravity: Gravity) -> Sampler:
+    def sampler(self, kind: str, gravity: Gravity) -> "Sampler":
+        from copb.places.sampler import Sampler
+
         with self._indexing:
             if (kind, gravity) not in self._samplers:
                 if len(self._samplers) >= _KEPT_SAMPLERS:
@@ -95,6 +98,8 @@ class City:
         `exclude` gives one poi_id (or None) for each origin to leave out. Where no place is in range
         the nearest is taken, and the table's metadata counts those under "nearest_fallbacks".
         """
+        from copb.kernels.randomness import child_keys, root_key
+
         sampler = self.sampler(intention, gravity or Gravity())
         origin_lon, origin_lat = _degrees("lon", lon, 180), _degrees("lat", lat, 90)
         excluded = None if exclude is None else self._rows_with_ids(exclude)

@@ -9,7 +9,16 @@ from copb.kernels.arrays import Bools, Floats, Int32s, Keys, read_only
 from copb.kernels.geometry import EARTH_RADIUS_KM, Frame, frame_at
 from copb.kernels.gravity import LANE, Index, Scratch, draw
 from copb.kernels.gravity_envelope import MAX_PIECES, Envelopes
-from copb.kernels.gravity_grid import POINT, Box, Cells, Grid, Points, project_places, sort_into_cells
+from copb.kernels.gravity_grid import (
+    POINT,
+    Box,
+    Cells,
+    Grid,
+    Points,
+    lay_out_weights,
+    project_places,
+    sort_into_cells,
+)
 from copb.kernels.gravity_law import Law, build_law, cell_km_for
 from copb.places.gravity import Gravity
 
@@ -132,9 +141,6 @@ def _build_grid(cells: Cells, region: Box, points: Points, weight: Floats | None
         return Grid(
             cells, ordered, first_point, first_point.astype(float), np.empty(0), np.empty(0, np.int32)
         )
-    weights = weight[ordered["row"]]
-    position = np.zeros(len(points) + 1)
-    np.cumsum(weights / weights.max(), out=position[1:])
-    marks = np.arange(len(points) + 2) * (position[-1] / len(points))
-    guide = np.searchsorted(position[1:-1], marks, "right").astype(np.int32)
+    position, guide = np.empty(len(points) + 1), np.empty(len(points) + 2, np.int32)
+    lay_out_weights(ordered, read_only(weight), position, guide)
     return Grid(cells, ordered, first_point, position[first_point], position, guide)
