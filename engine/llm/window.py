@@ -10,6 +10,10 @@ _FIRST_LIMIT = 4
 _ROUND_SIZES = (4, 64)
 _TOLERATED_STRAIN = 0.1
 _MILDEST_CUT = 0.7
+# Were a mild strain due to load, cutting the limit this many times over would end it.
+_MILD_STRAIN = 0.4
+_TELLING_CUT = 3
+_BACKGROUND_REQUESTS = 200
 _FIRST_REGROWTH = 0.04
 # Batching servers slow down as they gain throughput, so only a large rise is taken for a queue.
 _QUEUE_FACTOR = 4.0
@@ -23,6 +27,9 @@ class Window:
         self._growth = 1.0
         self._unqueued_s = math.inf
         self._hoped_for_s = math.inf
+        self._background = 0.0
+        """The share of requests that fail whatever the load."""
+        self._mild_strain_limit = 0
         self._start_round(0.0)
 
     def answered(self, sent_at: float, now: float) -> None:
@@ -54,7 +61,7 @@ class Window:
         if self._answers + self._strains < self._round_size:
             return
         strain = self._strains / self._round_size
-        if strain > _TOLERATED_STRAIN:
+        if self._is_overloaded(strain):
             self.shrink_to(self.limit * max(1 - strain, _MILDEST_CUT), now)
             return
         latency_s = self._waited_s / self._answers
@@ -70,3 +77,17 @@ class Window:
             self.limit = min(self.limit + math.ceil(self.limit * self._growth), self._ceiling)
             self._growth = min(2 * self._growth, 1.0)
             self._start_round(now)
+
+    def _is_overloaded(self, strain: float) -> bool:
+        chance = 2 * math.sqrt(self._background / self._round_size)
+        is_strained = not self._answers or strain > self._background + max(_TOLERATED_STRAIN, chance)
+        if not is_strained:
+            if self._background:
+                weight = self._round_size / _BACKGROUND_REQUESTS
+                self._background += weight * (min(strain, _MILD_STRAIN) - self._background)
+            self._mild_strain_limit = 0
+        elif strain < _MILD_STRAIN:
+            self._mild_strain_limit = self._mild_strain_limit or self.limit
+            if self.limit * _TELLING_CUT <= self._mild_strain_limit:
+                self._background, self._mild_strain_limit, is_strained = strain, 0, False
+        return is_strained

@@ -1,5 +1,6 @@
 import asyncio
 import random
+import statistics
 
 import pytest
 
@@ -27,6 +28,16 @@ def settled(window, latency_s, rounds=60, capacity=10**9, start_s=0.0):
 def test_it_grows_to_the_ceiling_when_the_server_keeps_up_however_unevenly():
     rng = random.Random(0)
     assert set(settled(Window(500, starts_open=False), lambda _: rng.lognormvariate(1, 1))) == {500}
+
+
+@pytest.mark.parametrize(("capacity", "least", "most"), [(10**9, 1000, 1000), (50, 40, 100), (0.8, 1, 3)])
+def test_failures_that_no_cut_would_end_do_not_shrink_it(capacity, least, most):
+    window, rng, limits = Window(1000, starts_open=True), random.Random(0), []
+    for now in range(10_000):
+        is_answered = rng.random() < 0.8 * min(1, capacity / window.limit)
+        (window.answered if is_answered else window.strained)(now, now)
+        limits.append(window.limit)
+    assert least <= statistics.median(limits) <= most
 
 
 @pytest.mark.parametrize("starts_open", [False, True])
