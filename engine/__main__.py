@@ -1,5 +1,3 @@
-import sys
+from copb.cli.main import program
 
-from copb.cli.main import main
-
-sys.exit(main())
+program()

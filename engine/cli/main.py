@@ -1,6 +1,7 @@
 """The `copb` command. Only the chosen command's module is imported, so that help and errors are quick."""
 
 import argparse
+import gc
 import importlib
 import re
 import signal
@@ -23,6 +24,7 @@ COMMANDS = {
     "audit": "check a run's privacy and diversity",
 }
 BAD_INPUT, STOPPED, INTERRUPTED = 2, 3, 130
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 class _Parser(argparse.ArgumentParser):
@@ -33,6 +35,15 @@ class _Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         self.exit(BAD_INPUT, f"copb: {message} (see `{self.prog} --help`)\n")
+
+
+def program() -> NoReturn:
+    """`main` in a process of its own, which may tune the interpreter."""
+    # By default, collecting takes a quarter of the CPU while thousands of requests are in flight.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = main()
+    gc.freeze()  # spares a last collection at exit
+    sys.exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
