@@ -14,8 +14,8 @@ from copb.llm.options import LlmOptions
 from copb.llm.providers import Provider, TokenCharge
 
 # The rest absorbs the difference between when a request leaves and when the server sees it.
-_SHARE_USED = 0.985
-_BURST_SHARE = 0.99
+_SHARE_USED = 0.99
+_BURST_SHARE = 0.993
 _CATCH_UP_S = 0.1
 _RELEARN_S = 1.0
 
