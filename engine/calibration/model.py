@@ -47,6 +47,7 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
 
 def load_calibration(source: Calibration | str | PathLike[str] | None = None) -> Calibration:
     """A file from `copb calibrate`, "paper" for the paper's plain rule, or None for the built-in one."""
+    source = getattr(source, "calibration", source)  # what `calibrate` returns
     if isinstance(source, Calibration):
         return source
     if source is None:

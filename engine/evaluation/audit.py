@@ -44,6 +44,9 @@ class Audit:
                 )
         if attack := self.membership:
             verdict = "the run LEAKS its sample" if attack.leaks else "no leak shows"
+            best = max(attack.logistic_regression, attack.random_forest)
+            if best > attack.chance_limit and not attack.leaks:
+                verdict = "the sides differ, but the run is closer to the holdout: was it given their homes?"
             yield (
                 f"Membership inference on {attack.people:,} people a side: logistic regression "
                 f"{attack.logistic_regression:.1%}, random forest {attack.random_forest:.1%}. "

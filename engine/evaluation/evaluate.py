@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from copb.calibration.movement import DETOUR_FACTOR
 from copb.evaluation import metrics
 from copb.evaluation.comparison import Comparison, compare
 from copb.evaluation.sources import Source
@@ -13,6 +14,7 @@ from copb.evaluation.tally import Tally
 from copb.places.city import City
 
 FLOOR_SPLITS = 8
+_NOTHING_SHARED = 0.69
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Evaluation:
 
     def passed(self, name: str) -> bool | None:
         """None if there are too few real people for a floor."""
+        if name == "odSim" and self.passed("od") is False:  # its mean over empty pairs hides even no overlap
+            return False
         return metrics.passes(name, self.scores[name], self.floors[name]) if name in self.floors else None
 
     def rows(self) -> list[tuple[str, str, str, str, str]]:
@@ -131,7 +135,9 @@ def _caveats(comparison: Comparison, scores: dict[str, float]) -> list[str]:
         side = "generated" if real.located else "real"
         notes.append(f"The {side} stays have no coordinates, so places and zones are not scored.")
         if "jump" in scores:
-            notes.append("jump uses their trip_km instead. Route distances run longer than straight lines.")
+            notes.append(f"jump takes their trip_km for routes, {DETOUR_FACTOR} times the straight line.")
+    elif scores["locfreq"] > _NOTHING_SHARED:
+        notes.append("The two sides visit almost none of the same 1 km cells. Are they of the same city?")
     if "itdType" not in scores:
         side = "generated" if real.labelled else "real"
         notes.append(f"The {side} stays have no intentions, so itdErr, itdType and timeUse are not scored.")

@@ -40,6 +40,7 @@ class Membership:
     chance_limit: float
     """Guessing beats this about three times in a thousand."""
     leaks: bool
+    """Whether an attacker beats that, and it is the sample that the run is closer to."""
 
 
 def overlap_of(real: Int32s, runs: list[Int32s]) -> Overlap:
@@ -109,4 +110,7 @@ def infer_membership(members: Floats, others: Floats, seed: int) -> Membership:
             cross_val_score(each, features, is_member, cv=FOLDS).mean() / DRAWS for each in attackers
         ]
     limit = 0.5 + _THREE_IN_A_THOUSAND_Z * 0.5 / math.sqrt(2 * people)
-    return Membership(float(accuracy[0]), float(accuracy[1]), people, limit, bool(accuracy.max() > limit))
+    # Every feature grows with closeness.
+    scaled = StandardScaler().fit_transform(np.vstack([members, others])).mean(axis=1)
+    leaks = accuracy.max() > limit and scaled[: len(members)].mean() > 0
+    return Membership(float(accuracy[0]), float(accuracy[1]), people, limit, bool(leaks))

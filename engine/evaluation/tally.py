@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from copb.calibration.movement import DETOUR_FACTOR
 from copb.evaluation.counts import SparseCounts
 from copb.evaluation.days import TRAVEL, Days, Labels
 from copb.kernels.arrays import Floats, Int32s
@@ -94,6 +95,6 @@ class Tally:
     def _add_reported_trips(self, days: Days, weight: Floats) -> None:
         reported = days.visits.trip_km >= 0
         reported[days.offsets[:-1]] = False
-        km = days.visits.trip_km[reported].clip(max=DISTANCE_BINS - 1).astype(np.int64)
+        km = (days.visits.trip_km[reported] / DETOUR_FACTOR).clip(max=DISTANCE_BINS - 1).astype(np.int64)
         trip_weight = np.repeat(weight, np.diff(days.offsets))[reported]
         self.ranges.jump_km[:] += np.bincount(km, trip_weight, DISTANCE_BINS)

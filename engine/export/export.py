@@ -9,6 +9,11 @@ from copb.export.job import Job
 from copb.files import written_whole
 from copb.runs.folder import MANIFEST, TABLES, Run
 
+_MISLEADING_ENDINGS = {
+    *((".csv", name) for name in ("parquet", "geoparquet", "matsim", "sumo")),
+    *((".parquet", name) for name in ("csv", "trackintel", "matsim", "sumo")),
+}
+
 
 def export_run(
     run: Run | str | Path,
@@ -30,6 +35,9 @@ def export_run(
     for option, value in {"crs": crs, "zones": zones, "cell_m": cell_m}.items():
         if value is not None and option not in FORMATS[format].options:
             raise InputError(f"--{option.replace('_', '-')} does not apply to --format {format}")
+    ending = Path(out).suffix.lower()
+    if (ending, format) in _MISLEADING_ENDINGS:
+        raise InputError(f"--out {out} ends in {ending}, which --format {format} does not write; change one")
     run = Run.open(run)
     path = Path(out).expanduser().resolve()
     _check_target(path, str(out), run, overwrite)

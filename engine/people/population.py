@@ -12,7 +12,7 @@ from copb.kernels.arrays import Floats, Int64s
 from copb.people.built_in import built_in_profiles
 from copb.people.extent import Extent
 from copb.people.homes import Homes
-from copb.people.residents import Residents
+from copb.people.residents import Employment, Residents
 from copb.people.rosters import DrawnPeople, Makeup, as_array
 from copb.people.shares import DrawnFromShares
 from copb.people.traits import read_traits, unread_traits
@@ -36,6 +36,9 @@ class Population:
         self.weights = makeup.weights
         """In proportion to how many residents have each profile row."""
         self.traits = read_traits(self.profiles)
+        if makeup.given.work is not None:
+            employment, has_workplace = self.traits.employment, ~np.isnan(makeup.given.work[0])
+            employment[has_workplace & (employment == Employment.UNKNOWN)] = Employment.EMPLOYED
         self.notes = [*makeup.notes, *unread_traits(self.profiles), *(homes.notes if homes else ())]
         self.skipped = dict(makeup.skipped)
 

@@ -42,7 +42,7 @@ def people_in(table: InputTable) -> pa.Table:
     if person:
         columns["person_id"] = _person_ids(table, person)
     if household:
-        columns["household_id"] = ids(table, household)
+        columns["household_id"] = ids(table, household, optional=True)
     if weight:
         columns["weight"] = from_numpy(checked_weights(table, weight))
     for place, prefix in (("home", _home_prefix(table)), ("work", "work")):

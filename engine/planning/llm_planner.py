@@ -116,7 +116,8 @@ class LlmPlanner:
             raise RunStopped(
                 f"{talks.failed:,} of {talks.failed + talks.answered:,} conversations failed, which leaves "
                 f"{self._failed_days:,} resident-days without a plan (first: {talks.first_failure}). "
-                "Run the same command to ask only those again, or add --allow-failed to finish without them."
+                "Run the same command against a live server to ask only those again, "
+                "or add --allow-failed to finish without them."
             )
 
     def usage(self) -> dict[str, Any]:

@@ -126,7 +126,10 @@ class Job:
     def notes(self) -> list[str]:
         """What the run has had to assume so far."""
         talk = self.llm_planner.notes if self.llm_planner else ()
-        return [self.calibration.note, *self.population.notes, *self.grounder.notes, *talk]
+        calibrated = self.calibration.note
+        if self._saved:
+            calibrated = f"Only plans are reused. Distances and modes follow --calibration ({calibrated})."
+        return [calibrated, *self.population.notes, *self.grounder.notes, *talk]
 
     def manifest(self) -> dict[str, Any]:
         """run.json before any part is written. A resume must match its settings and inputs."""

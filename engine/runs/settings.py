@@ -101,6 +101,8 @@ class Settings(RunOptions, CityOptions, LlmOptions, ConversationOptions):
         self.shard_of()
         self.check_llm_options()
         self.check_conversation_options()
+        if not self.llm and (self.workflow != ConversationOptions.workflow or self.prompts is not None):
+            raise InputError("--workflow and --prompts need --llm MODEL")
         if self.plans is not None and self.llm:
             raise InputError("--plans reuses saved plans with no model call, so it cannot go with --llm")
         if self.ray is not None and self.shard is not None:

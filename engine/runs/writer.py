@@ -69,7 +69,7 @@ def unclaim_if_empty(run: Run) -> None:
 
 def _refuse_changes(folder: Path, stored: dict[str, Any], wanted: dict[str, Any]) -> None:
     changes = [
-        f"--{name.replace('_', '-')} was {stored['settings'].get(name)} and is now {value}"
+        f"{_option_of(name)} was {stored['settings'].get(name)} and is now {value}"
         for name, value in wanted["settings"].items()
         if name in stored["settings"] and stored["settings"][name] != value
     ] + [
@@ -79,6 +79,10 @@ def _refuse_changes(folder: Path, stored: dict[str, Any], wanted: dict[str, Any]
     ]
     if changes:
         raise InputError(f"--out {folder} holds a different run ({'; '.join(changes)}); name a new folder")
+
+
+def _option_of(setting: str) -> str:
+    return "the N of --shard I/N" if setting == "shards" else f"--{setting.replace('_', '-')}"
 
 
 def _write_json(folder: Path, path: Path, content: Mapping[str, Any]) -> None:

@@ -65,8 +65,11 @@ def numbers(table: InputTable, column: str, *, small: bool = False) -> Floats:
     return values
 
 
-def ids(table: InputTable, column: str) -> pa.Array:
-    """int64 if every id is a plain whole number, else strings, so that 007 stays "007"."""
+def ids(table: InputTable, column: str, *, optional: bool = False) -> pa.Array:
+    """int64 if every id is a plain whole number, else strings, so that 007 stays "007".
+
+    Where an id is `optional`, the likes of "NA" mean that there is none.
+    """
     cells = table.data[column]
     if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
         if pa.types.is_floating(cells.type):
@@ -78,6 +81,7 @@ def ids(table: InputTable, column: str) -> pa.Array:
     if pa.types.is_fixed_size_binary(cells.type):
         return pa.array([cell and cell.hex() for cell in cells.to_pylist()], pa.string())
     strings = whole(cells.cast(pa.string())) if is_text(cells.type) else texts(table, column)
+    strings = without_placeholders(strings) if optional else strings
     if not _all_match(strings[:100], _WHOLE_NUMBER):
         return strings
     # Casting there and back spares millions of ids a pattern match.

@@ -62,7 +62,7 @@ def read_stays(source: Any, timezone: str | None = None) -> pa.Table:
     if column := table.find(*_HEADERS["intention"]):
         columns["intention"] = _keywords(texts(table, column))
     if column := table.find(*_HEADERS["poi_id"]):
-        columns["poi_id"] = ids(table, column)
+        columns["poi_id"] = ids(table, column, optional=True)
     if lon_lat is not None:
         columns["lon"], columns["lat"] = (pa.array(degrees, from_pandas=True) for degrees in lon_lat)
     if column := table.find("trip_km"):
@@ -70,7 +70,17 @@ def read_stays(source: Any, timezone: str | None = None) -> pa.Table:
     if column := table.find("mode"):
         columns["mode"] = labels(texts(table, column))
     stays = pa.table(columns).sort_by([("person_id", "ascending"), ("start", "ascending")])
-    return stays.replace_schema_metadata({"source": table.source})
+    return _without_repeats(stays).replace_schema_metadata({"source": table.source})
+
+
+def _without_repeats(stays: pa.Table) -> pa.Table:
+    """Nobody makes the same stay twice at once, so such rows come from files joined or pasted twice."""
+    is_tied = pc.and_(*(pc.equal(stays[name][1:], stays[name][:-1]) for name in ("person_id", "start")))
+    if not pc.any(is_tied).as_py():
+        return stays
+    numbered = stays.append_column("row", from_numpy(np.arange(len(stays))))
+    firsts = numbered.group_by(stays.column_names).aggregate([("row", "min")])["row_min"]
+    return stays.take(firsts.sort())
 
 
 def _with_dates(table: InputTable, start: str, end: str) -> InputTable | None:

@@ -121,3 +121,8 @@ def test_a_map_is_the_same_wherever_a_lone_person_lives(small_city):
     assert surface(next_door) == surface(far_away)
     cell = cell_ids(places.lon[[far_away]], places.lat[[far_away]], 1, surface(far_away).latitude)[0]
     assert column_and_row(cell) not in [listed[:2] for listed in surface(far_away).cells]
+
+
+def test_what_calibrate_returns_can_be_generated_with():
+    fitted = calibrate(copb.stream(people=50).read_all().select([*TIMES, "intention"]))
+    assert load_calibration(fitted) is fitted.calibration

@@ -85,3 +85,9 @@ def test_the_command_prints_json(sample, tmp_path, capsys):
     sample.to_csv(path := str(tmp_path / "sample.csv"), index=False)
     assert main(["audit", path, "--sample", path, "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["overlap"]["place"]["copies"] == 1
+
+
+def test_a_run_that_is_closer_to_the_holdout_does_not_leak_the_sample(sample, holdout):
+    result = copb.audit(holdout, sample=sample, holdout=holdout)
+    assert result.membership.random_forest > 0.9 and not result.membership.leaks
+    assert "closer to the holdout" in str(result)

@@ -211,3 +211,14 @@ def test_the_command_prints_json_by_metric_name(real, other, tmp_path, capsys):
     assert json.loads(capsys.readouterr().out)["radius"] == pytest.approx(
         {"score": expected.scores["radius"], "floor": expected.floors["radius"], "passed": True}
     )
+
+
+def test_another_city_fails_on_every_map_and_is_pointed_out(real):
+    evaluation = copb.evaluate(real.assign(lon=real.lon + 20), real)
+    assert {"locfreq", "od", "odSim"} <= set(evaluation.failed)
+    assert "same city" in str(evaluation)
+
+
+def test_reported_lengths_are_routes_and_not_straight_lines():
+    day = stays_of((1, 0, 9, "home", 0.5, 1.0), (1, 10, 24, "work", 0.5, 1.0 + 10.5 * KM))
+    assert copb.evaluate(day, day.drop(columns=["lon", "lat"]).assign(trip_km=13.6)).scores["jump"] == 0

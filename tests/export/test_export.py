@@ -64,3 +64,9 @@ def test_a_failed_export_leaves_nothing_behind(tmp_path):
 def test_a_wrong_option_is_named(small, tmp_path, options, message):
     with pytest.raises(InputError, match=message):
         export_run(small, out=tmp_path / "out", **options)
+
+
+@pytest.mark.parametrize(("format", "name"), [("csv", "stays.parquet"), ("parquet", "stays.CSV")])
+def test_a_name_that_promises_another_format_is_refused(small, tmp_path, format, name):
+    with pytest.raises(InputError, match="does not write"):
+        export_run(small, format=format, out=tmp_path / name)

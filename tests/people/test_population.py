@@ -12,6 +12,7 @@ from scipy.stats import chisquare
 from copb.errors import InputError
 from copb.kernels.choices import Choices
 from copb.kernels.randomness import root_key
+from copb.people.residents import Employment
 from copb.people.table import read_people
 from tests.people.helpers import everyone, load, town, write
 
@@ -189,3 +190,18 @@ def test_twenty_million_residents_take_no_memory_until_asked_for(source):
     tracemalloc.stop()
     assert last.table["person_id"][-1].as_py() == 19_999_999
     assert peak_bytes < 2_000_000
+
+
+def test_people_whose_household_is_na_live_alone(tmp_path):
+    (tmp_path / "people.csv").write_text("household_id,age\n7,30\nNA,40\n7,5\nn/a,50\n")
+    assert read_people(tmp_path / "people.csv")["household_id"].to_pylist() == [7, None, 7, None]
+
+
+def test_a_given_workplace_makes_a_worker_of_someone_with_no_employment():
+    people = {
+        "employment": [None, None, "student"],
+        "work_lon": [13.31, None, 13.31],
+        "work_lat": [52.5, None, 52.5],
+    }
+    expected = [Employment.EMPLOYED, Employment.UNKNOWN, Employment.STUDENT]
+    assert load(pa.table(people)).traits.employment.tolist() == expected

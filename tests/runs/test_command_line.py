@@ -33,6 +33,7 @@ def test_the_demo_says_what_it_is(tmp_path, capsys):
         ("--plans missing", "missing is not a run folder"),
         ("--bbox -15.5,28.0,-15.4,28.2", "give --city"),
         ("--rpm 100", "--rpm needs --llm"),
+        ("--workflow paper", "need --llm"),
         ("--peeple 5", "--peeple"),
     ],
 )

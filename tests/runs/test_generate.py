@@ -136,7 +136,7 @@ def test_a_full_disk_leaves_no_partial_part(week, small_parts, tmp_path, monkeyp
     [
         ({"seed": 4}, "--seed was 3 and is now 4"),
         ({"days": 2}, "--days was 7 and is now 2"),
-        ({"shard": "0/2"}, "shards was 1 and is now 2"),
+        ({"shard": "0/2"}, "--shard I/N was 1 and is now 2"),
         ({"city": copb.demo_city(3001)}, "its city differs"),
         ({"calibration": "paper"}, "its calibration differs"),
     ],

@@ -276,3 +276,10 @@ def test_zones_locate_points_and_know_their_ids():
         read_zones(pa.table({"wkt": ["POINT (1 2)"]}))
     with pytest.raises(InputError, match="projected"):
         read_zones(pa.table({"wkt": [shapely.box(4e5, 3e6, 5e5, 4e6).wkt]}))
+
+
+def test_stays_pasted_twice_count_once_and_na_is_no_place(tmp_path):
+    header = "person_id,start,end,poi_id\n"
+    rows = "1,2024-06-05 08:00,2024-06-05 08:00,4\n1,2024-06-05 08:00,2024-06-05 09:00,NA\n"
+    (tmp_path / "stays.csv").write_text(header + rows * 2)
+    assert read_stays(tmp_path / "stays.csv")["poi_id"].to_pylist() == [4, None]
