@@ -27,7 +27,8 @@ fi
 
 port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
 log=$folder/server-$port.log
-"$folder/env/bin/llama-server" -m "$gguf" --host 127.0.0.1 --port "$port" \
+# This build converts half floats in software, so a float32 cache makes it several times as fast.
+"$folder/env/bin/llama-server" -m "$gguf" --host 127.0.0.1 --port "$port" -ctk f32 -ctv f32 -fa off \
     -c 4096 -np 2 --threads "${COPB_LLAMA_THREADS:-$(nproc)}" >"$log" 2>&1 &
 server=$!
 trap 'kill $server 2>/dev/null || true' EXIT
