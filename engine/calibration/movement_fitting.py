@@ -69,6 +69,9 @@ def fit_movement(trips: Trips, city: City | None, prior: Movement) -> MovementFi
     for family, limits in zip(families, _MAPPED_LIMITS if mapped else _URBAN_LIMITS, strict=True):
         pools = {name: pool_for(city, weight, name, priors[name].venues) for name in family}
         decays |= fit_family(family, city.places, pools, {name: priors[name] for name in family}, limits)
+    if decays["work"].trips and not trips.days.employment.any():
+        # With no employment to tell them apart, the trips to work hold those to school too.
+        decays["school"] = DecayFit(replace(decays["work"].reach, venues=priors["school"].venues))
     reaches = {name: fit.reach for name, fit in decays.items()}
     movement = Movement(reaches, travel.modes, returns.returns, prior.detour_slack_min, prior.visits)
     return MovementFit(movement, decays, travel, returns, notes)

@@ -33,6 +33,7 @@ async def write_on_cluster(job: Job, manifest: dict[str, Any]) -> Run:
         stored = check_out(out)
         shards = stored["settings"]["shards"] if stored else _shard_count(settings, job.population.size)
         manifest["settings"]["shards"] = shards
+        manifest["notes"] = []  # some depend on the number of shards, so the workers write them
         claim(out, manifest)
         tasks = _start_shards(settings, job.city, manifest)
         try:

@@ -55,6 +55,11 @@ def test_any_kind_of_sample_gives_days_like_its_own(small_city, sample, tmp_path
     assert made.trip_km.median() == pytest.approx(sample.trip_km.median(), rel=0.25)
 
 
+def test_with_no_employment_school_is_as_far_as_work(small_city, sample):
+    reaches = calibrate(sample, city=small_city).calibration.movement.reaches
+    assert reaches["school"].gravity == reaches["work"].gravity
+
+
 def test_profiles_give_each_group_its_own_habits(small_city, tmp_path):
     stays = meals_from_home(small_city, copb.Gravity(), 200, seed=0).to_pandas()
     retired = stays.person_id >= 100

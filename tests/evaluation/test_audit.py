@@ -77,7 +77,7 @@ def test_what_cannot_be_audited_is_refused(sample, holdout, monkeypatch):
     with pytest.raises(copb.InputError, match="intentions in all of its files"):
         copb.audit(sample.drop(columns="intention"), sample=sample.drop(columns=["lon", "lat"]))
     monkeypatch.setitem(sys.modules, "sklearn.ensemble", None)
-    with pytest.raises(copb.InputError, match=r"copb\[audit\]"):
+    with pytest.raises(copb.InputError, match="`audit` extra"):
         copb.audit(sample, sample=sample, holdout=holdout)
 
 

@@ -77,7 +77,8 @@ def test_the_whole_cluster_shares_one_rate_and_one_cap(cluster, offline, tmp_pat
         assert server.stats["refused"] == 0
     with serving() as server:
         assert_same_rows(
-            tmp_path / "ray", copb.generate(**job | {"base_url": server.url}, out=tmp_path / "alone")
+            tmp_path / "ray",
+            copb.generate(**job | {"base_url": server.url, "max_cost": 10}, out=tmp_path / "alone"),
         )
 
 
