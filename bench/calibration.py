@@ -44,13 +44,13 @@ def meals_from_home(city: copb.City, gravity: copb.Gravity, trips: int, seed: in
     )
 
 
-def recovered(city: copb.City, trips: int, seeds: range, scratch: Path) -> Iterator[list[object]]:
+def recovered(city: copb.City, trips: int, seeds: range) -> Iterator[list[object]]:
     built_in = load_calibration()
     for gravity in KNOWN:
         drawn = [calibrate(meals_from_home(city, gravity, trips, seed), city=city).fit for seed in seeds]
         reaches = {name: replace(reach, gravity=gravity) for name, reach in built_in.movement.reaches.items()}
-        replace(built_in, movement=replace(built_in.movement, reaches=reaches)).save(scratch / "known.json")
-        days = copb.stream(city=city, calibration=scratch / "known.json", people=trips // 2).read_all()
+        known = replace(built_in, movement=replace(built_in.movement, reaches=reaches))
+        days = copb.stream(city=city, calibration=known, people=trips // 2).read_all()
         fits = calibrate(days, city=city).fit.decays.values()
         exponents, counts = zip(*((fit.reach.gravity.exponent, fit.trips) for fit in fits), strict=True)
         yield [
@@ -78,7 +78,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         if args.only != "time":
-            rows = recovered(demo_city(), 200 if quick else 10_000, range(1 if quick else 3), scratch)
+            rows = recovered(demo_city(), 200 if quick else 10_000, range(1 if quick else 3))
             print_table(["Exponent, offset, radius", "From City.sample, by seed", "From whole days"], rows)
         if args.only != "exponents":
             rows = timed(5000, 100, scratch) if quick else timed(1_000_000, 1400, scratch)

@@ -56,12 +56,11 @@ class Beijing:
         stays, people = self._real("test")
         population = people if given_homes else pd.read_csv(people, usecols=["person_id"])
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
-            path, out = Path(folder, "calibration.json"), Path(folder, "run")
-            calibration.save(path)
+            out = Path(folder, "run")
             copb.generate(
                 city=self._city,
                 population=population,
-                calibration=path,
+                calibration=calibration,
                 start_date="2024-06-05",
                 seed=seed,
                 out=out,

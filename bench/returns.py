@@ -4,9 +4,7 @@ Returns are counted in weeks with 10 to 14 outings, in New York's check-ins and 
 COPB_TEST_DATA names the folder of real data.
 """
 
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -28,13 +26,12 @@ def repeats(label: str, outings: pd.DataFrame, week: str) -> list[object]:
 def generated_outings(city: copb.City, calibration: Calibration, people: int, seeds: range) -> pd.DataFrame:
     """Arrivals anywhere but home and work. A stay that only carries on past midnight has no trip."""
     weeks = []
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "calibration.json")
-        calibration.save(path)
-        for seed in seeds:
-            stays = copb.stream(city=city, calibration=path, people=people, days=7, seed=seed).read_pandas()
-            outings = stays[~stays.intention.isin(["home", "sleep", "work"]) & stays["mode"].notna()]
-            weeks.append(outings.assign(week=outings.person_id + seed * people))
+    for seed in seeds:
+        stays = copb.stream(
+            city=city, calibration=calibration, people=people, days=7, seed=seed
+        ).read_pandas()
+        outings = stays[~stays.intention.isin(["home", "sleep", "work"]) & stays["mode"].notna()]
+        weeks.append(outings.assign(week=outings.person_id + seed * people))
     return pd.concat(weeks)
 
 
